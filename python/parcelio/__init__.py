@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from parcelio.outputs.dropping import drop_partitions
     from parcelio.outputs.vocabularies.table import vocabulary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = ["Dataset", "delete_rows", "drop_partitions", "open", "read_files", "tag", "to_numpy", "vocabulary", "write"]
 

@@ -1,6 +1,6 @@
 """Carries structured TensorFlow values across boundaries with their TypeSpec, and checks it at each one."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 import importlib
 from typing import TYPE_CHECKING, Any
