@@ -23,15 +23,20 @@ def stable_ids(
     The vocabulary `name` keeps all the ids that it has given out in the output directory. Tokens that it lacks are
     added, the commonest first, until there are `capacity`. The others are hashed to the last ids.
 
+    The integer 7 and the text "7" are one token. A token is a line of a file, so the empty string, text with a line
+    break and the file's filler lines are always unknown.
+
     Args:
       x: a dense, ragged or sparse tensor of strings or integers; or a list, tuple or dict of those, to share the ids.
       name: the vocabulary's name.
-      capacity: the most tokens that get an id of their own. A later analysis may raise it.
-      num_oov_buckets: how many ids the other tokens share. With 0, they become -1.
-      reserved_tokens: these have the first ids, in order, and never expire.
-      frequency_threshold: how often a token must be in the window to get an id.
+      capacity: the most tokens that get an id of their own. A later analysis may raise it, which adds ids at the end.
+      num_oov_buckets: how many ids the other tokens share. They follow the first capacity, and never move. With 0,
+        those tokens become -1.
+      reserved_tokens: these have the first ids, in order, as for padding. They count in the capacity, and never expire.
+      frequency_threshold: how often a token must be in the window to get an id. It keeps the id if its count falls.
       expire_after: retires a token that so many of the newest partitions lack. Its id may go to another token once
-        no stored row has it.
+        no stored row has it. The number may exceed the window. For input with no partitions, each job with new input
+        counts as one.
       extends: ids to begin with: a file with one token a line, or the directory of another transform.
 
     Returns:

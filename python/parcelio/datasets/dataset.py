@@ -100,6 +100,8 @@ class Dataset:
     ) -> Iterator[pa.RecordBatch]:
         """One epoch, with the rows and in the order that `tfparcel.read_dataset` gives for the same arguments.
 
+        A few batches are decoded ahead, on a spare core.
+
         Args:
           batch_size: the rows in each batch but the last.
           columns: the columns to read; the others' bytes are skipped. A tuple of keys reaches into a struct.
@@ -126,7 +128,11 @@ class Dataset:
         return self._noted(reader.batches(batch_size))
 
     def take(self, indices: Any, columns: Sequence[Column] | None = None) -> pa.RecordBatch:
-        """The rows with those numbers, in the order asked. A negative number counts from the end."""
+        """The rows with those numbers, in the order asked. A negative number counts from the end.
+
+        The first call that meets a block reads all of it. From a local disk's page cache, later calls read and check
+        only their rows' bytes.
+        """
         rows = np.asarray(indices)
         if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
             raise InputError(f"indices must be a list of whole numbers, but are {rows.dtype} of shape {rows.shape}")
@@ -139,7 +145,7 @@ class Dataset:
         return self._taker(columns).take(rows.astype(np.int64) % len(self))
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        """One row, as a dict of NumPy values."""
+        """One row, as a dict of NumPy values. A list of lists is a Python list of arrays."""
         return self.__getitems__([operator.index(index)])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:

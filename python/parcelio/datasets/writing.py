@@ -38,7 +38,8 @@ def write(
     """Stores `data` as the new version of the dataset at `path`. Until that is done, readers get the old one.
 
     Lists become ragged tensors, and structs dicts. In a table, a column with nulls becomes lists of one value or none.
-    In a stream, the first batch decides that.
+    In a stream, the first batch decides that. A DataFrame's index becomes columns, under pyarrow's names such as
+    `__index_level_0__`, unless it is an unnamed `RangeIndex`.
 
     Args:
       data: a pyarrow Table or RecordBatch, a DataFrame, any Arrow stream, or an iterable of tables or batches.

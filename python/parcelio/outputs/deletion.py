@@ -39,7 +39,9 @@ def delete_rows(
     Args:
       path: a dataset, a job's output, or a split of one, which stands for the whole.
       column: a key, a tuple of keys, or a dotted name. In a column of lists, any item counts.
-      values: one value or several. Text is read as the column's type, so "7" matches the integer 7.
+      values: one value or several. Text is read as the column's type, so "7" matches the integer 7. A time is read
+        in the column's unit. A value that would have to be rounded is refused, as is a bool for a number, and a time
+        with no zone for a column whose zone is not UTC.
       purge: also remove, at once, each older version that has such a row. A tagged one is written again without it.
         A job's output also loses the values from its vocabularies, its summaries and its caches.
       keep: how many versions to keep. By default, all.

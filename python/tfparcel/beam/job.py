@@ -71,7 +71,8 @@ def run_transform(
       apply: the directory of a transform to use, in place of an analysis. Only the rows are written.
       options: how to read the files.
       beam_args: Beam's pipeline arguments. Without any, the job runs in this process, with no Beam.
-      data_output: where to store the rows, in place of `output`/data.
+      data_output: where to store the rows, or the splits, in place of `output`/data. Rows outside `output` have a
+        commit of their own, after the transform's.
       analyze_only: publish the transform, and store no rows.
       compression: of the rows: None, "zstd", "snappy" or "zlib".
       keep: how many versions to keep, or None for all.

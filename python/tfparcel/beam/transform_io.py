@@ -25,6 +25,8 @@ __all__ = ["TRANSFORMED_METADATA_DIR", "TRANSFORM_FN_DIR", "ReadTransformFn", "W
 class WriteTransformFn(beam.PTransform):
     """Publishes a transform_fn as the current version of `path`. Its one element, None, follows the write.
 
+    A bundle that is retried publishes once.
+
     Args:
       path: any path.
       keep: how many versions to keep, or None for all.
@@ -126,7 +128,11 @@ def _commit(_: None, attempt: Attempt, keep: int | None, require_stable_ids: boo
 
 
 class ReadTransformFn(beam.PTransform):
-    """Reads the transform_fn in `path`: the version that is current as the pipeline is built, or `version`."""
+    """Reads the transform_fn in `path`: the version that is current as the pipeline is built, or `version`.
+
+    Its files are checked at that time. On a local disk the version is held; elsewhere, `keep` must let it outlast the
+    pipeline. Writing the result again keeps the asset map and the raw schema.
+    """
 
     def __init__(self, path: fs.Path, version: str | None = None) -> None:
         super().__init__()

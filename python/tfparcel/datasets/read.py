@@ -48,18 +48,22 @@ def read_dataset(
 ) -> tf.data.Dataset:
     """The rows of one version, in batches. Every byte is checked as it is read.
 
+    tf.data has no lists, so a stored list comes back as a tuple.
+
     Args:
       path: a dataset, or several, which are read as one. Their columns may differ as those of partitions may.
       batch_size: the rows in each batch but the last.
-      spec: if given, the stored spec must match it.
+      spec: if given, the stored spec must match it. It also gives namedtuples their class.
       columns: the keys to read, of a dict. A tuple of keys reaches into nested dicts.
       shuffle: give the rows in a random order, another each epoch.
       seed: makes the orders repeatable.
-      drop_remainder: leave out a last batch that is not full. All shares then have the same number of batches.
+      drop_remainder: leave out a last batch that is not full, which makes the number of rows static. All shares then
+        have the same number of batches.
       num_shards: into how many equal shares to divide the rows, one for each worker.
       shard_index: which of them to read.
       start: the batch at which the series of epochs begins, counted over all of them. The first pass gives the rest of
-        that epoch, and reads none of the earlier windows.
+        that epoch, and reads none of the earlier windows. Passes begin there until one has reached its end, and later
+        ones are whole. `len` is that of a whole epoch.
       shuffle_window: about how many rows are held and mixed at a time. By default, 64 MiB of them.
       version: the id or the tag of a version. By default, the one that is current now.
       partitions: the names of those to read, or a function that says of a name whether to. By default, all.

@@ -46,11 +46,12 @@ def write_dataset(
       batches: a tf.data.Dataset of batches, any iterable of batches, or one batch. They may have any numbers of rows.
         Arrow tables and DataFrames are batches too.
       path: a directory, on a local disk, in a bucket, or on any file system that tf.io.gfile knows.
-      spec: what each batch must match. By default, the dataset's element spec or the first batch's spec.
+      spec: what each batch must match. By default, the dataset's element spec or the first batch's spec. An empty
+        iterable needs it.
       compression: "zstd", "snappy" or "zlib" for every column that it shrinks. By default, zstd where it pays.
       metadata: anything that JSON can hold, to be kept with the rows.
-      keep: how many versions to keep, or None for all.
-      shard_bytes: the size past which the next shard file is started.
+      keep: how many versions to keep, or None for all. The commands then keep as many.
+      shard_bytes: the size past which the next shard file is started. By default, 256 MiB.
       partition: add or replace only the partition of this name, and keep the others.
       defaults: for columns that older partitions lack, the value that those rows get.
       overwrite: consent to discard named partitions, or to write into a folder of other files.

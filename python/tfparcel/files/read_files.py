@@ -48,9 +48,12 @@ def read_files(
     Args:
       paths: files, folders or globs, also as a tensor or a Dataset of names. They are listed now.
       features: a `tf.io` feature spec. Without one, the files are read through now to find their types.
-      batch_size: the rows in each batch but the last. None gives single records, as `parse_single_example` would.
+      batch_size: the rows in each batch but the last. None gives single records, as `parse_single_example` would,
+        which is far slower.
       sequence_features: the feature lists of SequenceExamples, whose context `features` then describes. A batch is the
-        context, the lists and their lengths, as `tf.io.parse_sequence_example` gives them.
+        context, the lists and their lengths, as `tf.io.parse_sequence_example` gives them. In other formats, a feature
+        list is a column with a list of steps in each row, and a null has no steps. A feature list among `features` is
+        refused, unless the first records have it and its steps fit.
       columns: the names to give, of the features or else of the files' top-level columns.
       shuffle: give the rows in a random order, another each epoch.
       seed: makes the orders repeatable.

@@ -26,7 +26,13 @@ _kept: dict[str, tuple[ParseOpParams, dict[str, Any]]] = {}
 
 @native_call
 def parse_example(serialized: Any, features: Features, example_names: Any = None, name: str | None = None) -> Parsed:
-    """What `tf.io.parse_example` gives, sooner. An error names the record, from 0, and the key."""
+    """What `tf.io.parse_example` gives, sooner. An error names the record, from 0, and the key.
+
+    Like TensorFlow's, it shares a large batch among the intra-op threads. The four parsers here equal TensorFlow's even
+    on a record that is cut between two keys, or whose packed list is in several runs, since an export runs those.
+    `read_files` and the commands read every run, as protobuf does. Two faults that can crash TensorFlow's parser are
+    errors here: a string that is cut short inside a SequenceExample, and more unpacked floats than a dense feature has.
+    """
     keys, arguments = _prepared(features)
     with tf.name_scope(name or "ParseExample"):
         serialized = _records(serialized, keys)

@@ -10,23 +10,39 @@ from tfparcel.job.encode import Encoded, EncodedPartition
 
 @dataclasses.dataclass(frozen=True)
 class JobResult:
-    """What `run_transform` published and stored."""
+    """What `run_transform` published and stored.
+
+    Attributes:
+      transform_version: None after applying a directory as stock tf.Transform wrote it.
+      data_path: the dataset, or the first split. It, `data_version`, `rows` and `spec` are None with `analyze_only`.
+      rows: how many this job stored, in all splits.
+      published: False if the job would have changed nothing.
+      partitions: the names of those "analyzed", "stored", "dropped" and "kept".
+      statistics: how many analyzers' results were "computed", and how many "kept".
+      vocabularies: for each, what `stable_ids` did, and each split's "unknown" share.
+      absent_inputs: with `apply`, the inputs that the data lacks.
+      omitted_outputs: the outputs that need those, and were left out.
+      unknown_tokens: with `apply`, each vocabulary's "unknown" tokens, all "tokens", and their "share".
+      splits: the "path", "version" and "rows" of each.
+      cache: how many partitions were "found" analyzed, and how many "analyzed" now.
+      notes: what the command prints as notes.
+    """
 
     transform_path: str
-    transform_version: str | None  # None after applying a directory as stock tf.Transform wrote it
-    data_path: str | None = None  # this and the next three are None after an analysis alone
+    transform_version: str | None
+    data_path: str | None = None
     data_version: str | None = None
-    rows: int | None = None  # that this job stored
+    rows: int | None = None
     spec: Any = None
-    published: bool = True  # False if it would have changed nothing
-    partitions: Mapping[str, Sequence[str]] | None = None  # the names of those "analyzed", "stored", "dropped", "kept"
-    statistics: Mapping[str, int] | None = None  # how many analyzers' results were "computed", and how many "kept"
-    vocabularies: Mapping[str, Any] | None = None  # for each, what `stable_ids` did, and each split's "unknown" share
-    absent_inputs: tuple[str, ...] = ()  # with `apply`: what the data lacks
-    omitted_outputs: tuple[str, ...] = ()  # and the outputs that need it
-    unknown_tokens: Mapping[str, Any] | None = None  # with `apply`: each vocabulary's "unknown", "tokens" and "share"
-    splits: Mapping[str, Any] | None = None  # for each, its "path", "version" and "rows"; `data_path` is the first's
-    cache: Mapping[str, int] | None = None  # how many partitions were "found" analyzed, and how many "analyzed" now
+    published: bool = True
+    partitions: Mapping[str, Sequence[str]] | None = None
+    statistics: Mapping[str, int] | None = None
+    vocabularies: Mapping[str, Any] | None = None
+    absent_inputs: tuple[str, ...] = ()
+    omitted_outputs: tuple[str, ...] = ()
+    unknown_tokens: Mapping[str, Any] | None = None
+    splits: Mapping[str, Any] | None = None
+    cache: Mapping[str, int] | None = None
     notes: tuple[str, ...] = ()
 
 

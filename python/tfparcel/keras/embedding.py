@@ -42,13 +42,17 @@ class Embedding(keras.layers.Layer):
     """An embedding table with a row for each id of a vocabulary. Loaded weights go to the rows of their tokens.
 
     It takes dense, ragged or sparse ids. A negative id stands for no item: it gives zeros, and a combiner skips it.
+    An id past the table is an error, or NaN under XLA, which compiles the layer for dense ids.
 
     Args:
       transform: a transform's directory, or what `load_transform` returned.
-      name: the name of a vocabulary in it, stable or stock.
+      name: the name of a vocabulary in it, stable or stock. A stock one is refused if the graph does not show the ids
+        of its unknown tokens, as with `force_tf_compat_v1`.
       output_dim: the numbers in each row.
-      combiner: "sum", "mean" or "sqrtn", to make one vector of each innermost list of ids.
-      mask_zero: the id 0 is padding: it is masked, as by Keras's own layer, and a combiner skips it.
+      combiner: "sum", "mean" or "sqrtn", to make one vector of each innermost list of ids, and zeros of an empty one.
+        Without it, ragged and sparse ids give ragged vectors.
+      mask_zero: the id 0 is padding: it is masked, as by Keras's own layer, and a combiner skips it. Negative ids are
+        then masked too.
       embeddings_initializer: as in Keras's own layer.
       embeddings_regularizer: as in Keras's own layer.
       layer_name: the layer's own name in its model.

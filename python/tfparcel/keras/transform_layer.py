@@ -25,6 +25,9 @@ from tfparcel.transform.loading import load_confined
 class TransformLayer(StructuredLayer):
     """Applies a transform to a dict of raw features, and returns the outputs that can be computed from them.
 
+    A saved model's copy of the transform is checked by its digest, and replaces the one that a constructor loaded. A
+    config alone, as from `get_config`, holds the path, version and digest: its layer loads that version at first use.
+
     Args:
       transform: a transform's directory, or what `load_transform` returned. A saved model holds its own copy.
       version: with a directory, the id of another version than the current one.

@@ -41,15 +41,23 @@ def export(
 ) -> ModelInfo:
     """Saves `fn`, with the variables, tables and assets that it uses, as a SavedModel of stock ops.
 
+    `fn` is traced as by `tf.function`, and may hold what it uses as attributes, in a closure or as globals. A file is
+    copied into the model only if it fills a table, or is a `tf.saved_model.Asset` that you keep a reference to.
+
     Args:
       fn: takes one batch of `input_spec` and returns a structured value: a function, tf.Module or Keras model.
         Or a dict of them by name, which share what they use; `input_spec` and `example_features` are then dicts too.
-      path: a directory. A model that is there is replaced, and stays as it was if `fn` cannot be exported.
+      path: a directory, local or in a bucket. A model that is there is replaced, and stays as it was if `fn` cannot be
+        exported. The new one has its own keys for variables and its own folder of assets, so no load mixes the two.
       input_spec: the spec of a batch, such as `batch_spec_of(batch)` or a transform's `input_spec`.
       example_features: how `serving_examples` parses, as for `tf.io.parse_example`. By default it follows the spec,
-        with the defaults of the transforms that `fn` calls.
-      allow_custom_ops: lets `fn` use ops that TensorFlow Serving lacks, which the server must then have.
-      trained_on: the dataset, or several, that `fn` was trained on. A transform that did not make it is refused.
+        with the defaults of the transforms that `fn` calls. A `SparseFeature` or a deeper `RaggedFeature` needs it.
+      allow_custom_ops: lets `fn` use ops that TensorFlow Serving lacks, which the server must then have. Serving has
+        those of TensorFlow Text and, for inference, of Decision Forests, but none that only XLA or a TPU runs.
+        `tf.py_function` is always refused.
+      trained_on: the dataset, or several, that `fn` was trained on. The version that this process read is recorded.
+        A transform that did not make it, lacks its ids or has had its capacity raised since is refused. Without a
+        transform in `fn`, nothing is checked.
 
     Raises:
       ValueError: `fn` uses an op that a stock server lacks, or two tensors would get the same name.

@@ -30,6 +30,9 @@ _PATTERN = re.compile(r"[*?\[\\]")
 def load(path: str | os.PathLike[str]) -> "Model":
     """Loads the model that `export` wrote to `path`.
 
+    TensorFlow's loaders take `*`, `?` and `[` in a path for a pattern, so such a model, and one in a bucket, is read
+    through a temporary copy.
+
     Raises:
       tf.errors.NotFoundError: there is no SavedModel at `path`.
       tf.errors.DataLossError: its graph, specs or assets are damaged.
@@ -54,7 +57,8 @@ def load(path: str | os.PathLike[str]) -> "Model":
 class Model(tf.Module):
     """An exported model: call it on a batch of `input_spec`. Of several functions, call `model["user"]`.
 
-    `load` makes it.
+    `load` makes it. It checks its input against the stored spec, and works eagerly, in `tf.function`, in `Dataset.map`
+    and in another `export`. It takes Python lists for dense, ragged and sparse fields, and row splits of either dtype.
     """
 
     def __init__(self, path: str, stored: SpecsFile) -> None:

@@ -20,7 +20,8 @@ from tfparcel.values import serialize_rows
 def to_request(batch: Any, input_spec: Any = None, *, signature: str = DEFAULT) -> dict[str, tf.Tensor]:
     """The inputs of `serving_default` or `serving_rows`, by name. Those of a named function are the same.
 
-    With `input_spec`, the batch is checked against it, and Python's numbers and lists take its dtypes.
+    With `input_spec`, the batch is checked against it, and Python's numbers and lists take its dtypes. For gRPC, pass
+    each tensor through `tf.make_tensor_proto`.
     """
     if input_spec is None:
         layout, tensors = open_value(batch)
@@ -36,7 +37,10 @@ def to_request(batch: Any, input_spec: Any = None, *, signature: str = DEFAULT) 
 
 
 def from_response(outputs: Mapping[str, Any], output_spec: Any) -> Any:
-    """The structured value in the outputs of any signature: tensors, arrays, or the TensorProtos of a gRPC response."""
+    """The structured value in the outputs of any signature: tensors, arrays, or the TensorProtos of a gRPC response.
+
+    Their names, dtypes, shapes, splits and indices are checked.
+    """
     layout = layout_of(output_spec)
     expected = names.output_names(layout)
     require_names(outputs, expected)

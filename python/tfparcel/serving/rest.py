@@ -16,7 +16,10 @@ _CELL_TYPES: dict[tf.DType, set[type]] = {tf.string: {str, dict}, tf.bool: {bool
 
 
 def to_rest_request(batch: Any, input_spec: Any = None, *, signature: str = DEFAULT, function: str = DEFAULT) -> str:
-    """The body to post to `/v1/models/NAME:predict`, as for `to_request`. `function` names one of several."""
+    """The body to post to `/v1/models/NAME:predict`, as for `to_request`. `function` names one of several.
+
+    It is in the columnar form. Bytes that are not UTF-8 go as base64.
+    """
     tensors, own = to_request(batch, input_spec, signature=signature), signature_names(function)
     for name, tensor in tensors.items():
         rest.require_json_dtype(name, tensor.dtype.name, ROWS)
@@ -25,7 +28,10 @@ def to_rest_request(batch: Any, input_spec: Any = None, *, signature: str = DEFA
 
 
 def from_rest_response(body: str | bytes | dict[str, Any], output_spec: Any) -> Any:
-    """The structured value in a server's answer, given as text or as parsed JSON."""
+    """The structured value in a server's answer, given as text or as parsed JSON.
+
+    An answer that holds an error raises a ValueError.
+    """
     layout = layout_of(output_spec)
     specs = {spec.name: spec for spec in tensor_specs(layout, output_names(layout))}
     outputs = rest.outputs_of(body, list(specs))

@@ -32,6 +32,9 @@ _LOADED: "weakref.WeakSet[Transform]" = weakref.WeakSet()
 def load_transform(path: fs.Path, version: str | None = None) -> "Transform":
     """Loads the current version of the transform in `path`, or the one with the id `version`.
 
+    It copies the version into the temporary directory, and checks the copy against the manifest. So the transform
+    keeps working after that version is pruned, and the copy goes when the transform does.
+
     Raises:
       tf.errors.NotFoundError: there is no such transform or version.
       tf.errors.DataLossError: a file is not as it was written.
@@ -64,7 +67,8 @@ def _load(path: fs.Path, version: str | None, *, confined: bool) -> "Transform":
 class Transform(tf.Module):
     """One version of a transform: call it on a dict of batched features. `load_transform` makes it.
 
-    As an attribute of a module, it is saved into that module's SavedModel with its tables and assets.
+    As an attribute of a module, it is saved into that module's SavedModel with its tables and assets. A call with an
+    unknown key or a wrong spec raises a ValueError.
     """
 
     def __init__(self, info: reading.TransformInfo, temporary: TemporaryFolder) -> None:
@@ -101,6 +105,7 @@ class Transform(tf.Module):
 
     @property
     def digest(self) -> str:
+        """The SHA-256 of its model and assets, which is the same in every copy."""
         return self._info.digest
 
     @property
@@ -122,7 +127,10 @@ class Transform(tf.Module):
 
     @property
     def stable_vocabularies(self) -> dict[str, StableVocabulary]:
-        """Those of `stable_ids`, each with its `size`, `capacity`, `is_full`, `oov_ids` and `num_ids`."""
+        """Those of `stable_ids`, each with its `size`, `capacity`, `is_full`, `oov_ids` and `num_ids`.
+
+        `retired` and `forgotten` count the ids whose tokens have expired or were purged.
+        """
         return dict(self.meaning.stable)
 
     @as_tensorflow_errors()

@@ -26,7 +26,8 @@ def publish_transform(
     """Makes a copy of the transform in `source` the current version of `path`. Returns the new version's id.
 
     Args:
-      source: a directory that holds transform_fn/ and transformed_metadata/.
+      source: a directory that holds transform_fn/ and transformed_metadata/. One that lacks its model, schema or
+        assets is refused before anything is written.
       path: any path. It is made if need be.
       keep: how many versions to keep, or None for all.
       require_same_specs: raise a ValueError, with the diff, if the input or output spec is not the current version's.

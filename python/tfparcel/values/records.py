@@ -37,6 +37,8 @@ def parse_rows(data: Any, batch_spec: Any, portable: bool = False) -> Any:
     """One batch from a vector of strings, each a row from `serialize_rows` or `serialize`, validated in full.
 
     With `portable`, the decoder is built from stock ops: slower, but the graph runs where tfparcel is not installed.
+    It accepts the same rows, if they are below 2 GiB. In a graph, it reports a damaged row as an InvalidArgumentError
+    rather than a DataLossError.
     """
     if portable:
         from tfparcel.values.portable import parse_rows_portably
