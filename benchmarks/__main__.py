@@ -29,7 +29,6 @@ from benchmarks import (
     serving,
     throughput,
     transform_job,
-    upkeep,
 )
 from benchmarks.throughput import Bench
 from benchmarks.timing import Timing, print_header, print_row
@@ -43,7 +42,7 @@ _PARTS = (
     *_QUICK_PARTS,
     *("alternatives", "shapes", "files", "reading", "reading-shapes", "formats", "shuffling", "buckets"),
     *("transform", "stock-job", "job-shapes", "daily", "drift"),
-    *("planning", "upkeep", "serving", "client", "graphs"),
+    *("planning", "features", "serving", "client", "graphs"),
 )
 _ROOT = Path(__file__).parent.parent
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -110,8 +109,10 @@ def main(
         subprocess.run([*ISOLATED, sys.executable, "-m", "benchmarks.buckets"], check=True, cwd=_ROOT)
     if "planning" in parts:
         planning.main()
-    if "upkeep" in parts:
-        upkeep.main()
+    if "features" in parts:
+        from benchmarks.features import table  # It imports Polars and deltalake, which start threads too.
+
+        table.main(batches, case)
     if "calls" in parts:
         overheads.calls()
     if "memory" in parts:
