@@ -1,28 +1,25 @@
 """Writes rows as JSON Lines."""
 
-import json
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from parcelio.arrow import lists, text
+from parcelio.arrow import json_text, lists, text
 from parcelio.arrow.cells import CellError, shown, time_text
 from parcelio.errors import InputError
 from parcelio.files.convert.rows import Rows
 
 _CHUNK_BYTES = 1 << 20
-_ROWS_WRITTEN_AT_ONCE = 512
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def write(rows: Rows, preview: Rows, file: BinaryIO, *, exact: bool) -> None:
     done = 0
     for batch in rows.batches():
         batch = _with_text(batch, done)
-        step = max(min(_ROWS_WRITTEN_AT_ONCE, _CHUNK_BYTES * batch.num_rows // (batch.nbytes + 1)), 1)
+        step = max(_CHUNK_BYTES * batch.num_rows // (batch.nbytes + 1), 1)
         for start in range(0, batch.num_rows, step):
-            file.write("".join(f"{_ENCODER.encode(row)}\n" for row in batch.slice(start, step).to_pylist()).encode())
+            objects = json_text.json_of(batch.slice(start, step).to_struct_array())
+            file.write(json_text.bytes_of(json_text.joined(objects, "\n")).data)
         done += batch.num_rows
 
 
