@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any
 
+_RUN_USERS_CODE = {"transform", "execute", "worker"}
+
 
 def import_tensorflow_quietly() -> None:
     """Hides TensorFlow's log unless TF_CPP_MIN_LOG_LEVEL is set. Some of it comes before that level is read."""
@@ -38,11 +40,21 @@ class _BeforeTfparcel:
                 gc.enable()
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, to tell its types. That would be half the time of a short command."""
+
+    def find_spec(self, name: str, *where: Any) -> None:
+        if name == "pandas" and "tensorflow" not in sys.modules:
+            raise ModuleNotFoundError("this command needs no pandas", name=name)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # importing TensorFlow and Beam makes millions of objects, and no garbage
     sys.setswitchinterval(0.0005)  # a worker that returns from native code should not wait long for the GIL
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.meta_path.insert(0, _BeforeTfparcel())
+    if _RUN_USERS_CODE.isdisjoint(sys.argv[1:2]):
+        sys.meta_path.insert(0, _WithoutPandas())
     from tfparcel_cli.main import cli
 
     try:

@@ -24,12 +24,12 @@ try:
     main()
 finally:
     peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-    print(int(peak) >> 10, "tensorflow" in sys.modules)
+    print(int(peak) >> 10, "tensorflow" in sys.modules or "pandas" in sys.modules)
 """
 
 
 def run(*arguments):
-    """The command's exit code and errors, its peak in MiB, and whether it imported TensorFlow."""
+    """The command's exit code and errors, its peak in MiB, and whether it imported TensorFlow or pandas."""
     done = subprocess.run(
         [sys.executable, "-c", COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False
     )
@@ -44,7 +44,7 @@ def tiny_peak(tmp_path_factory):
     return run("convert", folder / "a.csv", "-o", folder / "out")[2]
 
 
-def test_the_commands_import_no_tensorflow(tmp_path):
+def test_the_commands_import_neither_tensorflow_nor_pandas(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\n1,x\n")
     for arguments in [
         ("convert", tmp_path / "a.csv", "-o", tmp_path / "b.parquet"),
