@@ -24,6 +24,7 @@ ONE_UNIT = [
 
 # The folders that include TensorFlow. tfparcel's `_parcel_ops.so` is these and every "core/" folder. TensorFlow's
 # headers take longer to compile than all of this code, so these folders are all one unit, and read them once.
+# A precompiled header costs more than it saves.
 ADAPTERS = [
     "tf/example",
     "tf/gfile",

@@ -76,7 +76,10 @@ def list_backend_configs(module: HloModuleProto) -> list[BackendConfigEntry]:
 
 
 def backend_config(instruction: HloInstructionProto, message_class: type[M]) -> M:
-    """A new message with the instruction's config. An empty config is the empty message."""
+    """A new message with the instruction's config. An empty config is the empty message.
+
+    Text that does not parse, or has an unknown field, is a ValueError.
+    """
     text, what = instruction.backend_config, f"the backend config of instruction {instruction.name!r}"
     if not text:
         return message_class()
@@ -106,7 +109,12 @@ def set_raw_backend_config(instruction: HloInstructionProto, text: str | bytes) 
 
 
 def backend_config_to_raw_string(message: Message) -> str:
-    """`message` as XLA writes it, which matters because XLA also compares and hashes configs as text."""
+    """`message` as XLA writes it, which matters because XLA also compares and hashes configs as text.
+
+    That is compact JSON with proto field names, defaults printed, fields in the order of their numbers, and C++'s
+    spelling of floats and escapes. There are two differences, and XLA reads both: map entries are sorted by key, and
+    well-known types such as `Any` are spelt as Python spells them.
+    """
     if not isinstance(message, Message):
         raise InputError(f"expected a protobuf message, found {type(message).__name__}")
     text = _spell_message(json.loads(to_json(message, print_defaults=True)), message.DESCRIPTOR)

@@ -31,7 +31,11 @@ _COMPRESSIONS = {
 
 
 def validate_matching_dataset(dataset_id: str, metadata1: DataServiceMetadata, metadata2: DataServiceMetadata) -> None:
-    """Raises `InvalidArgumentError`, with every difference, unless the two describe datasets that may share an id."""
+    """Raises `InvalidArgumentError`, with every difference, unless the two describe datasets that may share an id.
+
+    It compares the element specs and then every other field. An unknown dimension matches only an unknown one, and an
+    unset field equals its default.
+    """
     for metadata in (metadata1, metadata2):
         if not isinstance(metadata, DataServiceMetadata):
             raise InputError(f"expected a DataServiceMetadata, found {type(metadata).__name__}")
@@ -60,7 +64,8 @@ def register_dataset(
         service: The dispatcher, as "[protocol://]host:port".
         dataset: What the workers will produce.
         dataset_id: By default the dispatcher makes one up.
-        compression: "AUTO", "SNAPPY" or None, for elements on their way from the workers.
+        compression: "AUTO", "SNAPPY" or None, for elements on their way from the workers. An element that is one packed
+            or ragged value is always compressed, since TensorFlow's workers cannot send it otherwise.
     """
     protocol, address = _protocol_and_address(service)
     if compression not in _COMPRESSIONS:
@@ -129,6 +134,12 @@ def from_dataset_id(
         dataset_id: What `register_dataset` was given, or what it returned.
         element_spec: By default the registered one. It is needed only for an id that a graph computes.
         **options: Those of `tf.data.experimental.service.from_dataset_id`, such as `job_name`.
+
+    Raises:
+        ValueError: `element_spec` differs from the registered one.
+        tf.errors.NotFoundError: The id is not registered.
+        tf.errors.FailedPreconditionError: TensorFlow's function registered it in a graph, which stores no spec.
+        tf.errors.InvalidArgumentError: As it is read, an element lacks a dimension that only `element_spec` states.
     """
 
     def registered_spec(name: str) -> Any:

@@ -10,7 +10,10 @@ __all__ = ["Difference", "diff", "explain", "require_match", "summary"]
 
 
 def diff(expected: Any, actual: Any, *, exact: bool = False) -> list[Difference]:
-    """Every place where the specs are incompatible. With `exact`, an unknown dimension matches only another."""
+    """Every place where the specs are incompatible. With `exact`, an unknown dimension matches only another.
+
+    Where two nodes are of different kinds, their children are not compared.
+    """
     return compiled.differences(native.text_of(expected), native.text_of(actual), exact)
 
 

@@ -1,4 +1,8 @@
 // One value as bytes. docs/byte-format.md is the specification.
+//
+// A row has a fingerprint because its spec would be larger than most rows. Neither has dimensions, so rows of any
+// length share one fingerprint, and equal values give equal bytes whatever was known when tracing. Integers keep their
+// width so that parsing is a copy, and there is no checksum because files and transports have their own.
 #ifndef TF_OPS_CORE_FORMAT_RECORD_H_
 #define TF_OPS_CORE_FORMAT_RECORD_H_
 

@@ -9,6 +9,7 @@
 namespace parcel {
 namespace {
 
+// Rows are stored in blocks, because reading a record for each row costs more than parsing it.
 // A block is what shuffling and workers share out, and it should stay in the cache from its checksum to its decoding.
 constexpr double kBlockRows = 1024;
 constexpr double kBlockBytes = 8 << 20;
