@@ -267,3 +267,23 @@ def test_a_single_sequence_example_is_its_context_and_its_lists(tmp_path):
     lists = {"ids": tf.io.VarLenFeature(tf.int64)}
     (found,) = tp.read_files(tmp_path / "rows.tfrecord", N, None, sequence_features=lists)
     assert_same(found, tf.io.parse_single_sequence_example(example.SerializeToString(), N, lists))
+
+
+@pytest.mark.parametrize("read", [tp.read_dataset, tp.read_files])
+def test_a_policy_that_would_shard_a_share_again_is_refused(rows, read):
+    from tensorflow.python.distribute import input_lib
+
+    def distributed(count, workers):
+        options = tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+        dataset = read(rows, batch_size=1000, num_shards=count).with_options(options).prefetch(1)
+        devices = input_lib.InputWorkers([("/device:CPU:0", ["/device:CPU:0"])])
+        context = tf.distribute.InputContext(workers, 0, workers)  # as MultiWorkerMirroredStrategy gives it
+        return input_lib.DistributedDataset(
+            devices, tf.distribute.OneDeviceStrategy("/cpu:0"), dataset, input_context=context
+        )
+
+    with pytest.raises(ValueError, match="num_shards=2, and its auto_shard_policy, DATA, would shard it again"):
+        distributed(count=2, workers=2)
+    assert len(flat(numbers(distributed(count=1, workers=2)))) == 10_000
+    assert numbers(distributed(count=2, workers=1)) == numbers(read(rows, batch_size=1000, num_shards=2))

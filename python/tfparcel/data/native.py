@@ -9,12 +9,15 @@ import tensorflow as tf
 
 from parcelio import interrupts
 from parcelio.datasets import DatasetInfo
+from parcelio.errors import InputError
+from tfparcel._compat.auto_sharding import before_auto_sharding
 from tfparcel._compat.tf_data import OpDataset, upstream_of
 from tfparcel.specs import Field, Layout, leaves, nests, opaque
 
 plain_python = tf.autograph.experimental.do_not_convert
 
 _SOURCES = "_tfparcel_sources"
+_NUM_SHARDS = "_tfparcel_num_shards"
 
 
 @interrupts.held()
@@ -35,8 +38,20 @@ def sharded_once(dataset: tf.data.Dataset, num_shards: int) -> tf.data.Dataset:
         return dataset
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-    with interrupts.held():
-        return dataset.with_options(options)
+    setattr(dataset, _NUM_SHARDS, num_shards)
+    before_auto_sharding(_refuse_sharding_twice)
+    return dataset.with_options(options)
+
+
+def _refuse_sharding_twice(dataset: tf.data.Dataset, workers: int) -> None:
+    """Options that are set later override those of `sharded_once`."""
+    counts = [getattr(each, _NUM_SHARDS) for each in upstream_of(dataset) if hasattr(each, _NUM_SHARDS)]
+    policy = dataset.options().experimental_distribute.auto_shard_policy
+    if counts and workers > 1 and policy != tf.data.experimental.AutoShardPolicy.OFF:
+        raise InputError(
+            f"this dataset was read with num_shards={counts[0]}, and its auto_shard_policy, {policy.name}, would shard "
+            f"it again among {workers} workers, so that no worker reads some of the rows. Leave out one of the two"
+        )
 
 
 def seed_of(seed: Any) -> Any:
