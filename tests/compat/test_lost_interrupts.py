@@ -3,7 +3,7 @@ import sys
 import pytest
 import tensorflow as tf
 
-import tfparcel  # noqa: F401
+import tfparcel as tp
 from tfparcel._compat.interrupts import LOSING_METHODS
 
 
@@ -36,3 +36,17 @@ def test_an_interrupt_in_a_method_that_tensorflow_calls_reaches_the_caller(kind,
             be_cancelled() if kind is tf.errors.CancelledError else end_a_loop()
     finally:
         sys.settrace(tracer)
+
+
+def test_nothing_asks_a_dtype_for_its_limits_which_would_swallow_an_interrupt(monkeypatch):
+    def limit(dtype):
+        assert "tensorflow" in sys._getframe(1).f_globals["__name__"]
+        return 2**31 - 1
+
+    monkeypatch.setattr(tf.DType, "max", property(limit))
+    monkeypatch.setattr(tf.DType, "min", property(limit))
+    lists = tf.ragged.constant([[1], []], row_splits_dtype=tf.int32)
+    assert tp.pad(lists, 1, value=7).numpy().tolist() == [[1], [7]]
+    for batch in (lists, tf.ragged.constant([[[1]], []], row_splits_dtype=tf.int32)):
+        parsed = tp.parse_rows(tp.serialize_rows(batch), tp.batch_spec_of(batch), portable=True)
+        assert parsed.to_list() == batch.to_list()

@@ -3,6 +3,7 @@
 import numbers
 from typing import Any, Literal
 
+import numpy as np
 import tensorflow as tf
 
 from parcelio.errors import InputError
@@ -65,6 +66,8 @@ def _filler(value: Any, dtype: tf.DType) -> tf.Tensor:
         filler.shape.assert_has_rank(0)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"value must be one {dtype.name}, as the items are, but is {value!r}") from None
-    if dtype.is_integer and isinstance(value, numbers.Real) and not dtype.min <= value <= dtype.max:
-        raise InputError(f"value must fit in {dtype.name}, as the items do, but is {value!r}")
+    if dtype.is_integer and isinstance(value, int | float | np.integer | np.floating):
+        limits = np.iinfo(dtype.as_numpy_dtype)  # The dtype's own have a bare `except`, which swallows Ctrl-C.
+        if not limits.min <= value <= limits.max:
+            raise InputError(f"value must fit in {dtype.name}, as the items do, but is {value!r}")
     return filler

@@ -133,3 +133,8 @@ def owners(ends: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
 def splits_of(lengths: tf.Tensor) -> tf.Tensor:
     """Along the last axis."""
     return tf.pad(tf.cumsum(lengths, axis=-1), [[0, 0]] * (lengths.shape.rank - 1) + [[1, 0]])
+
+
+def greatest(dtype: tf.DType) -> int:
+    """Of a signed integer. `dtype.max` has a bare `except`, which swallows Ctrl-C."""
+    return int(2 ** (8 * dtype.size - 1) - 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfparcel.values.portable.cursor import Cursor, ends_of, owners, splits_of, unsigned
+from tfparcel.values.portable.cursor import Cursor, ends_of, greatest, owners, splits_of, unsigned
 from tfparcel.values.portable.groups import UNKNOWN
 
 _MAX_COUNT = 1 << 62
@@ -47,7 +47,7 @@ def _read_unsized(cursor: Cursor, counts: Any, all_splits: list[Later], inner: l
         cursor.refuse_batch(_nonzero_product(shape) > _MAX_COUNT, "the product of the batch's dimensions is above 2^62")
     shapes = tf.stack(shape, axis=1)
     if form.kind == "shape":
-        too_large = tf.reduce_max(shapes, axis=1) > form.splits_dtype.max
+        too_large = tf.reduce_max(shapes, axis=1) > greatest(form.splits_dtype)
         cursor.refuse_batch(too_large, f"a dimension of the batch does not fit {form.splits_dtype.name}")
         return [*all_splits, lambda: _unstacked(cursor, tf.cast(shapes, form.splits_dtype))]
     elements = _read_elements(cursor, functools.reduce(_saturating_product, inner, counts), 1)
@@ -190,7 +190,7 @@ def _bound_total(cursor: Cursor, counts: tf.Tensor) -> None:
     form = cursor.group.form
     if form.splits_dtype == tf.int32 or not form.has_sized_items:
         sums = tf.cumsum(counts, axis=1)
-        too_many = (sums < 0) | (sums > min(form.splits_dtype.max, _MAX_COUNT))
+        too_many = (sums < 0) | (sums > min(greatest(form.splits_dtype), _MAX_COUNT))
         cursor.mismatched(too_many, f"the batch has more values than {form.splits_dtype.name} row splits can hold")
 
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 from tfparcel import errors
 from tfparcel.specs import Field
 from tfparcel.values.portable.checks import Checks, Fault
-from tfparcel.values.portable.cursor import ENDS_EARLY, decoded, place_of, splits_of, unsigned
+from tfparcel.values.portable.cursor import ENDS_EARLY, decoded, greatest, place_of, splits_of, unsigned
 from tfparcel.values.portable.groups import item_size
 from tfparcel.values.portable.walk import Place, Walk, traced_step
 
@@ -117,7 +117,7 @@ class PlainFields:
                 self._splits.append((numbers, tf.cast(splits, dtype)))
                 if dtype == tf.int32:
                     causes = ["the batch has more values than int32 row splits can hold"] * len(numbers)
-                    checks.refuse(splits[:, 1:] > dtype.max, self._describer("row ", numbers, causes))
+                    checks.refuse(splits[:, 1:] > greatest(dtype), self._describer("row ", numbers, causes))
 
     def components(self) -> dict[int, list[tf.Tensor]]:
         values: dict[int, tf.Tensor] = {}
