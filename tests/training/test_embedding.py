@@ -1,3 +1,5 @@
+import weakref
+
 import keras
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import tensorflow as tf
 
 import tfparcel as tp
 from tfparcel.keras import Embedding, TransformLayer, inputs_for
+from tfparcel.transform import loading
 
 LISTS = [[1, 2, 2], [], [0, -1], [6]]
 FORMS = {
@@ -124,7 +127,43 @@ def test_an_export_takes_another_transform_of_the_same_ids(monday, tuesday, tmp_
     layer, unused = Embedding(monday, "numbers", 2), Embedding(monday, "stable", 2)
     tp.export(lambda raw: layer(tuesday(raw)["numbers"]), tmp_path, {"number": monday.input_spec["number"]})
     np.testing.assert_array_equal(tp.load(tmp_path)({"number": [8]}), layer.embeddings[1:2])
-    assert not unused.fits(tuesday)
+    with pytest.raises(ValueError, match="other ids"):
+        tp.export(lambda raw: unused(tuesday(raw)["numbers"]), tmp_path, {"number": monday.input_spec["number"]})
+
+
+def saved_and_loaded(model, spec, path, way):
+    if way == "keras":
+        model.export(path, input_signature=[spec], verbose=False)
+        return tf.saved_model.load(path), lambda loaded, batch: loaded.serve(batch)
+    tp.export(model, path, spec)
+    if way == "tfparcel":
+        return tp.load(path), lambda loaded, batch: loaded(batch)
+    return tf.saved_model.load(path), lambda loaded, batch: next(iter(loaded.serve(**batch).values()))
+
+
+@pytest.mark.parametrize("way", ["tfparcel", "stock loader", "keras"])
+def test_an_export_compares_a_table_inside_a_loaded_model(monday, tuesday, tmp_path, way):
+    spec, inputs = {"item": monday.input_spec["item"]}, {"ids": keras.Input((), dtype="int64", name="ids")}
+    model = keras.Model(inputs, Embedding(monday, "stable", 2, layer_name="items")(inputs["ids"]))
+    loaded, call = saved_and_loaded(model, {"ids": tf.TensorSpec([None], tf.int64)}, tmp_path / "table", way)
+    with pytest.raises(ValueError, match="the Embedding 'items' are for other ids of the vocabulary 'stable'"):
+        tp.export(lambda raw: call(loaded, {"ids": tuesday(raw)["stable"]}), tmp_path / "both", spec)
+    tp.export(lambda raw: call(loaded, {"ids": monday(raw)["stable"]}), tmp_path / "both", spec)
+    np.testing.assert_array_equal(tp.load(tmp_path / "both")({"item": ["jam"]}), model.get_weights()[0][1:2])
+
+
+@pytest.mark.parametrize("way", ["tfparcel", "stock loader", "keras"])
+def test_an_export_compares_a_transform_inside_a_loaded_model(monday, with_tokens, tmp_path, monkeypatch, way):
+    spec, other = {"item": monday.input_spec["item"]}, with_tokens(stable=["jam", "tea"])
+    inputs = inputs_for(spec)
+    model = keras.Model(inputs, TransformLayer(other)(inputs)["stable"])
+    loaded, call = saved_and_loaded(model, spec, tmp_path / "transform", way)
+    wrong, right = Embedding(monday, "stable", 2), Embedding(other, "stable", 2)
+    monkeypatch.setattr(loading, "_LOADED", weakref.WeakSet())  # as in another process
+    with pytest.raises(ValueError, match="other ids of the vocabulary 'stable' than those of a transform inside"):
+        tp.export(lambda raw: wrong(call(loaded, raw)), tmp_path / "both", spec)
+    tp.export(lambda raw: right(call(loaded, raw)), tmp_path / "both", spec)
+    np.testing.assert_array_equal(tp.load(tmp_path / "both")({"item": ["tea"]}), right.embeddings[1:2])
 
 
 def test_a_model_with_it_is_a_stock_saved_model(monday, tmp_path):

@@ -15,9 +15,9 @@ from tfparcel import errors
 from tfparcel._compat.keras_layers import in_symbolic_scope, is_guessed_signature, pass_inputs_untouched
 from tfparcel.keras import lookups
 from tfparcel.keras.base import require_tensorflow_backend
-from tfparcel.keras.id_digests import IdDigests
 from tfparcel.transform import Transform
-from tfparcel.transform.id_tables import note_table
+from tfparcel.transform.id_digests import IdDigests
+from tfparcel.transform.id_tables import IdUse, mark, note_table
 from tfparcel.transform.meaning import meaning_of
 
 _TABLE, _IDS = "0", "ids"  # in a weights file
@@ -153,6 +153,8 @@ class Embedding(keras.layers.Layer):
         else:
             inputs = tf.convert_to_tensor(inputs)
         self._check_dtype(inputs)
+        if not tf.executing_eagerly():
+            mark([self.id_use()])
         table, ids = self.embeddings.value, tf.cast(inputs, tf.int64)
         if self.combiner:
             return tf.cast(lookups.combine(table, ids, self.combiner, int(self.mask_zero)), self.compute_dtype)
@@ -176,10 +178,8 @@ class Embedding(keras.layers.Layer):
     def has_ids(self, ids: IdDigests) -> bool:
         return ids.fingerprint == self._source.fingerprint
 
-    def fits(self, transform: Transform) -> bool:
-        """Whether `transform` gives the ids that the rows are for."""
-        meaning = transform.meaning
-        return meaning.holds_ids(self.vocabulary) and self.has_ids(IdDigests.of(meaning, self.vocabulary))
+    def id_use(self) -> IdUse:
+        return IdUse(self.vocabulary, self._source.fingerprint, self.name)
 
     def ids(self) -> IdDigests:
         """The digests of its own ids. No property, since Keras reads each of those when it saves or loads."""

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tfparcel._compat.keras_loading import layers_in, replacing
 from tfparcel.keras.embedding import Embedding
-from tfparcel.keras.id_digests import IdDigests
 from tfparcel.keras.transform_layer import TransformLayer
+from tfparcel.transform.id_digests import IdDigests
 
 _SHAPE_OPS = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"}
 

@@ -14,10 +14,11 @@ from tfparcel import errors
 from tfparcel._compat.keras_layers import in_safe_mode
 from tfparcel._compat.saved_models import V1Initializer
 from tfparcel.keras.base import StructuredLayer
-from tfparcel.keras.id_digests import IdDigests
 from tfparcel.keras.transform_source import TransformSource, share
 from tfparcel.specs import summary
 from tfparcel.transform import Transform, load_transform
+from tfparcel.transform.id_digests import IdDigests
+from tfparcel.transform.id_tables import ids_given_by, mark
 from tfparcel.transform.loading import load_confined
 
 
@@ -140,6 +141,8 @@ class TransformLayer(StructuredLayer):
                     f"the transform's input {key!r} was rounded to {value.dtype.name}. "
                     "Under mixed precision, give the model around this layer autocast=False"
                 )
+        if not tf.executing_eagerly():
+            mark(ids_given_by(self.transform))
         return self.transform({key: _as_lists(value, self._source.input_spec[key]) for key, value in inputs.items()})
 
 

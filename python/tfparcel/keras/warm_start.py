@@ -10,9 +10,10 @@ import keras
 from parcelio.errors import InputError
 from tfparcel._compat.keras_loading import Loading, converting, row_slots
 from tfparcel.keras.embedding import Embedding
-from tfparcel.keras.id_digests import IdDigests, RowMap
 from tfparcel.keras.id_flow import IdFlow
+from tfparcel.keras.row_map import RowMap
 from tfparcel.keras.transform_layer import TransformLayer
+from tfparcel.transform.id_digests import IdDigests
 
 
 @contextlib.contextmanager

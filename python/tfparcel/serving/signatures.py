@@ -18,7 +18,7 @@ from tfparcel.serving.sizes import shapes_of
 from tfparcel.serving.validation import checked_decoded, checked_request, is_batch
 from tfparcel.specs import Layout, layout_of, row_fingerprint, spec_of
 from tfparcel.transform import transforms_in
-from tfparcel.transform.id_tables import require_same_ids
+from tfparcel.transform.id_tables import checked_ids, mark
 from tfparcel.values.portable.rows import components_of_rows
 
 _plain_python = tf.autograph.experimental.do_not_convert
@@ -42,7 +42,7 @@ class Signatures:
 
         self.trace = tf.function(serve).get_concrete_function(*self._specs)
         self.transforms = transforms_in(self.trace)
-        require_same_ids(self.trace, self.transforms)
+        self._ids = checked_ids(self.trace, self.transforms)
         own = signature_names(name)
         self.by_name = {own.tensors: self._signature(self._from_tensors, self._specs)}
         sizes = {field.shape[0] for field in layout.fields} if is_batch(layout) else set()
@@ -77,6 +77,7 @@ class Signatures:
 
     def _signature(self, decode: Callable[..., _Tensors], specs: list[tf.TensorSpec]) -> Any:
         def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            mark(self._ids)
             with tf.name_scope("request"), tf.device("/CPU:0"):
                 tensors = decode(*inputs)
             for tensor, spec in zip(tensors, self._specs, strict=True):
