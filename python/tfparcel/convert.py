@@ -1,6 +1,5 @@
 """Converts between users' files and datasets without changing a value unnoticed. docs/files.md describes it."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -22,14 +21,13 @@ from tfparcel.files.columns import columns_of
 __all__ = ["OUTPUT_FORMATS", "Conversion", "convert", "output_format"]
 
 
-@dataclasses.dataclass(frozen=True)
-class Conversion:
-    """What `convert` wrote."""
+class Conversion(conversion.Conversion):
+    """What `convert` wrote: its `format`, its `rows`, and `notes` on guesses, filled gaps and surprising types."""
 
-    format: str
-    rows: int
-    spec: Any
-    notes: tuple[str, ...]  # Guesses, filled gaps, and columns whose inferred type may surprise.
+    @property
+    def spec(self) -> Any:
+        """That of a batch of the rows."""
+        return arrow.stored_spec(self.schema.arrow)
 
 
 @as_tensorflow_errors()
@@ -71,7 +69,7 @@ def convert(
         converter=None if features is None else _AsFeatures(features),
         cluster=_cluster(beam_args, progress) if beam_args else None,
     )
-    return Conversion(done.format, done.rows, arrow.stored_spec(done.schema.arrow), done.notes)
+    return Conversion(**vars(done))
 
 
 def _cluster(beam_args: Sequence[str], progress: Progress) -> Callable[[str], Workers]:

@@ -1,7 +1,6 @@
 """`transform` and `convert` on Flink. The input, the scratch files and the output are on MinIO."""
 
 import collections
-import contextlib
 import json
 import os
 import subprocess
@@ -26,6 +25,7 @@ from parcelio.files.convert import conversion
 from parcelio.files.discover.inputs import find_files
 from parcelio.files.errors import SourceError
 from parcelio.maintenance import Upkeep
+from progress_bars import Bars
 from tfparcel.beam.job import run_transform
 from tfparcel.transform import transform_info
 
@@ -117,19 +117,12 @@ def local(site):
 
 @pytest.fixture(scope="module")
 def job(site):
-    bars = []
-
-    @contextlib.contextmanager
-    def progress(description, total):
-        steps = []
-        yield steps.append
-        bars.append((description, total, sum(steps)))
-
+    bars = Bars()
     site.cluster.wait_until_ready()
     proxies = [site.launcher, *(worker.proxy for worker in site.cluster.workers)]
     for proxy in proxies:
         proxy.reset()
-    result = transform(site, f"{ROOT}/out", beam_args=site.cluster.beam_args("first"), progress=progress)
+    result = transform(site, f"{ROOT}/out", beam_args=site.cluster.beam_args("first"), progress=bars.progress)
     launcher, *workers = (list(proxy.requests) for proxy in proxies)
     return types.SimpleNamespace(result=result, bars=bars, launcher=launcher, workers=workers)
 

@@ -1,6 +1,5 @@
 """One job with every kind of input and output, over files of several formats, and what can be done with its result."""
 
-import contextlib
 import json
 import shutil
 import types
@@ -16,6 +15,7 @@ import tensorflow_transform as tft
 import file_reading
 import tfparcel as tp
 from corpus import assert_same
+from progress_bars import Bars
 from tfparcel import datasets
 from tfparcel import files as sources
 from tfparcel.beam.job import run_transform
@@ -82,15 +82,8 @@ def job(tmp_path_factory):
     records = list(map(record, range(COUNT)))
     files = [write_lines(folder / "b.jsonl", records[:200]), folder / "a.parquet"]
     pyarrow.parquet.write_table(pa.Table.from_pylist(records[200:]), files[1], row_group_size=30)
-    bars = []
-
-    @contextlib.contextmanager
-    def progress(description, total):
-        steps = []
-        yield steps.append
-        bars.append((description, total, sum(steps)))
-
-    result = run_transform(files, module, output, piece_bytes=4000, progress=progress)
+    bars = Bars()
+    result = run_transform(files, module, output, piece_bytes=4000, progress=bars.progress)
     features = sources.load_module(module).features
     (piece,) = file_reading.split([write_lines(folder / "all.jsonl", records)], features)
     (raw,) = (sources.to_tensors(batch, features) for batch in sources.read(piece))

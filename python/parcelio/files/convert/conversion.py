@@ -34,7 +34,7 @@ _UNITS_KEY = "time_units"
 
 
 @dataclasses.dataclass(frozen=True)
-class Converted:
+class Conversion:
     """What a conversion wrote."""
 
     format: str
@@ -52,7 +52,7 @@ def convert(
     progress: Progress = no_progress,
     converter: Converter | None = None,
     cluster: Callable[[str], Workers] | None = None,
-) -> Converted:
+) -> Conversion:
     """Writes the rows of `paths` to `output`. A failure leaves what was there as it was.
 
     `cluster` gives workers that share a folder with this process. Without it, all the files are one task, run here.
@@ -92,7 +92,7 @@ def convert(
         shards = [shard for one in written for shard in one.shards]
         settings.commit(attempt, shards, _common([one.schema for one in written]), fingerprint)
     notes = plan.notes([source for one in written for source in one.noted])
-    return Converted("dataset", sum(shard.rows for shard in shards), schema, notes)
+    return Conversion("dataset", sum(shard.rows for shard in shards), schema, notes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +176,7 @@ def _batches(
             noted.append(piece.source)
 
 
-def _to_file(plan: _Plan, output: Output, progress: Progress) -> Converted:
+def _to_file(plan: _Plan, output: Output, progress: Progress) -> Conversion:
     counts: list[int] = []
     noted: list[Source] = []
 
@@ -197,7 +197,7 @@ def _to_file(plan: _Plan, output: Output, progress: Progress) -> Converted:
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))  # type: ignore[assignment]
         # The second is a preview, for choices that have to hold for the whole file.
         write(rows(count), rows(lambda done: None), file, exact=plan.opener.exact)
-    return Converted(output.format, sum(counts), plan.converter.schema, plan.notes(noted))
+    return Conversion(output.format, sum(counts), plan.converter.schema, plan.notes(noted))
 
 
 @dataclasses.dataclass(frozen=True)
