@@ -1,5 +1,6 @@
 """`python -m tfparcel`, which is the command."""
 
-from tfparcel_cli.main import cli
+import importlib
 
-cli(prog_name="tfparcel")
+# By name, as its entry point is: the command stands above this package.
+importlib.import_module("tfparcel_cli.main").cli(prog_name="tfparcel")
