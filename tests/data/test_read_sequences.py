@@ -1,6 +1,7 @@
 """Holds `read_files(sequence_features=...)` equal to `tf.io.parse_sequence_example`."""
 
 import gzip
+import json
 import os
 import random
 
@@ -97,6 +98,31 @@ def test_every_kind_of_feature_in_either_reader(name, tmp_path):
         ours, expected = tp.read_files(path, features, 4, sequence_features=lists), stock(records, features, lists, 4)
         assert ours.element_spec == expected.element_spec
         assert_same(list(ours), list(expected))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["a.tfrecord", "a.tfrecord.zst", "a.parquet", "a.jsonl"])
+@pytest.mark.parametrize("items", [[[5], [], None], [None, None, None], [[], [], []]])
+def test_a_dense_feature_list_may_be_empty_but_is_missing_only_with_allow_missing(name, items, tmp_path):
+    path, rows = tmp_path / name, [{"id": 0} | ({} if item is None else {"item": item}) for item in items]
+    if name.endswith("parquet"):
+        pq.write_table(pa.Table.from_pylist(rows), path)
+    elif name.endswith("jsonl"):
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    else:
+        save(path, [record(0) if item is None else record(0, item=[[one] for one in item]) for item in items])
+
+    def lengths(**options):
+        batches = tp.read_files(path, ID, sequence_features={"item": Sequence([], tf.int64, **options)})
+        return batches.get_single_element()[2]["item"].numpy().tolist()
+
+    if None in items:
+        with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="no column 'item'|'item'.*missing"):
+            lengths()
+    else:
+        assert lengths() == [0, 0, 0]
+    if items[0] is not None or "tfrecord" in name:  # Elsewhere, a column that no file has is taken for a misspelling.
+        assert lengths(allow_missing=True) == [len(item or ()) for item in items]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import types
 
@@ -76,7 +77,7 @@ def test_the_starter_module_keeps_names_and_cells_as_text(save, run_cli, columns
     result = run_cli("infer", path)
     assert "has mostly numbers, but is read as text" in result.stdout
     module = files.load_module(save(result.stdout, "module.py"))
-    assert (module.namespace["SCALED_WITH_GAPS"], module.namespace["CATEGORICAL"]) == ([name], ["n"])
+    assert (module.namespace["NUMBERS_WITH_GAPS"], module.namespace["CATEGORICAL"]) == ([name], ["n"])
     assert columns(path, module.features) == {
         name: [1.5, pytest.approx(float("nan"), nan_ok=True)],
         "n": [b"1", b"x\nraise SystemExit"],
@@ -179,5 +180,41 @@ def test_the_starter_module_takes_nan_for_a_gap_and_only_zeros_and_ones_for_bina
     columns = {"flag": [0.0, 1.0], "share": [0.0, 0.5], "size": [float("nan"), 2.0], "clicks": [None, 7]}
     pq.write_table(pa.table(columns), tmp_path / "rows.parquet")
     source = run_cli("infer", tmp_path / "rows.parquet").stdout
-    assert 'SCALED = ["share"]\nSCALED_WITH_GAPS = ["size"]\nINTEGERS_WITH_GAPS = ["clicks"]\n' in source
-    assert "filter_fn" not in source
+    exec(source, names := {})
+    assert (names["SCALED"], names["NUMBERS_WITH_GAPS"]) == (["share", "size"], ["size", "clicks"])
+    assert "filter_fn" not in names
+
+
+def test_a_first_empty_cell_stops_the_job_with_the_one_line_that_takes_it(run_cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    path, module = tmp_path / "rows.csv", tmp_path / "module.py"
+    path.write_text("label,price,age,item\n1,1.5,30,tea\n0,3.5,40,tea\n")
+    module.write_text(run_cli("infer", path).stdout)
+    path.write_text(path.read_text() + ",9.5,50,jam\n1,,,\n")
+    outcomes = {"label": "then left out", "price": "becomes 0", "age": "becomes 0", "item": "empty text"}
+    while outcomes:
+        failed = run_cli("transform", path, "--module", module, "-o", tmp_path / "out")
+        assert failed.exit_code == 1
+        assert outcomes.pop(re.search(r"column '(\w+)'", failed.output)[1]) in failed.output
+        number, line = re.search(r"change line (\d+) of \S+module\.py to:\n(.*)\n", failed.output).groups()
+        lines = module.read_text().split("\n")
+        lines[int(number) - 1] = line
+        module.write_text("\n".join(lines))
+    assert run_cli("transform", path, "--module", module, "-o", tmp_path / "out").exit_code == 0
+    (rows,) = tp.read_dataset(tmp_path / "out" / "data", 10)
+    assert {name: values.numpy().tolist() for name, values in rows.items()} == {
+        "label": [1, 0, 1],
+        "price": [-1, 1, 0],
+        "price_is_missing": [0, 0, 1],
+        "age": [30, 40, 0],
+        "age_is_missing": [0, 0, 1],
+        "item": [0, 0, 10_000],  # the id of unknown tokens
+    }
+
+
+def test_an_empty_cell_names_the_line_of_any_module(run_cli, save, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    source = "import tensorflow as tf\nFEATURES = {'a': tf.io.FixedLenFeature([], tf.int64)}\n"
+    module = save(source + "def preprocessing_fn(inputs):\n    return inputs\n", "module.py")
+    failed = run_cli("transform", save("a,b\n1,x\n,y\n"), "--module", module, "-o", tmp_path / "out")
+    assert f"add a default_value in line 2 of {module}" in failed.output

@@ -31,6 +31,7 @@ class Column:
     # "splits", "starts", "limits" or "rowids", and the column that holds them.
     partitions: tuple[tuple[str, Any], ...] = ()
     indexes: tuple[str, int] | None = None  # For a sparse feature's index: the column of its values, and its size.
+    is_required: bool = False  # For lists: a row may have an empty one, but not none.
 
     @functools.cached_property
     def block_size(self) -> int:
@@ -42,7 +43,7 @@ class Column:
 
     @property
     def may_be_empty(self) -> bool:
-        return bool(self.depth) or self.default is not None or not self.block_size
+        return not self.is_required and (bool(self.depth) or self.default is not None or not self.block_size)
 
     @property
     def partition_keys(self) -> list[str]:

@@ -7,6 +7,7 @@ from parcelio.arrow.cells import shown
 from parcelio.errors import DataLossError, InputError
 from parcelio.printing import printable
 
+NO_DEFAULT = "the cell is empty, and the feature has no default_value"
 _MAX_NAMES = 100
 
 

@@ -1,5 +1,6 @@
 """Reads files in batches as `tf.io.parse_sequence_example` gives them: the context, the feature lists, and lengths."""
 
+import dataclasses
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -56,9 +57,16 @@ def _read_in_python(
         lengths = {key: batch[key].row_lengths() for key in lists.dense_keys}
         return {name: batch[name] for name in features}, compose_features(sequence_features, parsed), lengths
 
-    dataset = python_pieces.read(order, TensorMaker({**features, **steps}), options, exact=False)
+    maker, required = TensorMaker({**features, **steps}), _required(lists)
+    maker.columns = [dataclasses.replace(column, is_required=column.name in required) for column in maker.columns]
+    dataset = python_pieces.read(order, maker, options, exact=False)
     with interrupts.held():
         return dataset.map(plain_python(finished))
+
+
+def _required(lists: ParseOpParams) -> set[str]:
+    """The feature lists that every record must have: the dense ones without `allow_missing`."""
+    return set(lists.dense_keys) - lists.dense_defaults.keys()
 
 
 def _as_ragged(lists: ParseOpParams) -> dict[str, tf.RaggedTensorSpec]:
@@ -101,7 +109,7 @@ def _note_unseen(
     for key in sorted(seen.intersection(names_of(lists))):
         warnings.warn(f"{key!r} is in the context of the first records, but is in `sequence_features`", stacklevel=2)
     if found := seen | seen_lists:
-        required = set(lists.dense_keys) - lists.dense_defaults.keys()  # The source refuses a record that lacks one.
+        required = _required(lists)  # The source refuses a record that lacks one.
         steps = {key: spec for key, spec in _as_ragged(lists).items() if key not in required}
         columns = [*in_context, *(columns_of(steps) if steps else ())]
         tfrecords.note_unseen(order, [column for column in columns if column.source not in found], options)

@@ -12,7 +12,7 @@ from parcelio.outputs import Output, Rows
 from parcelio.outputs.inputs import RECORD
 from parcelio.store import Store
 from tfparcel import specs
-from tfparcel.job import applying, check, commit, failures, inputs, making, report, rounding
+from tfparcel.job import applying, check, commit, empty_cells, failures, inputs, making, report, rounding
 from tfparcel.job.analyze import RunStock
 from tfparcel.job.encode import EncodedPartition, encode
 from tfparcel.job.preprocessing import Preprocessing
@@ -44,6 +44,7 @@ def run(job: Job, site: Site) -> JobResult:
     with (
         commit.staging(job) as staged,
         site.scheduler(staged.store) as scheduler,
+        empty_cells.advising(module),
         failures.explaining(preprocessing),
     ):
         started = Started(job, module, found, staged, scheduler)

@@ -14,7 +14,7 @@ from parcelio.files.cast.values import typed
 from parcelio.files.columns import Column, schema_of
 from parcelio.files.decode.blocks import MAX_CELLS, Block
 from parcelio.files.decode.source import Source
-from parcelio.files.errors import SourceError
+from parcelio.files.errors import NO_DEFAULT, SourceError
 from parcelio.schema.dtypes import arrow_type
 
 Levels = list[np.ndarray]
@@ -45,6 +45,9 @@ def conform(block: Block, source: Source, *, compact: bool = False) -> pa.Record
 
 def _conform(block: Block, source: Source, column: Column, compact: bool) -> pa.Array:
     array = source.cells(block, column.source, as_list=not column.is_scalar)
+    if column.is_required and array.null_count:
+        row = first_true(array.is_null()) or 0
+        raise CellError(row, "the feature list is missing. With allow_missing=True, it has no steps there")
     if compact and (ready := _single_values(array, column)) is not None:
         return ready
     if (ready := _as_it_is(array, column)) is not None:
@@ -75,7 +78,7 @@ def _conform(block: Block, source: Source, column: Column, compact: bool) -> pa.
     if (empty := first_true(levels[0] == 0)) is None and not values.null_count:
         return lists.nest(levels, values)
     if column.default is None:
-        raise CellError(empty or 0, "the cell is empty, and the feature has no default_value")
+        raise CellError(empty or 0, NO_DEFAULT)
     stored = np.repeat(levels[0] > 0, column.block_size)
     is_given = stored.copy()
     is_given[stored] = np.asarray(values.is_valid())

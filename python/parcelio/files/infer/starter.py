@@ -15,57 +15,52 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 import tfparcel as tp
-{gap}
+
+GAP = -(2**63)  # stands for an empty cell among integers, as NaN does among floats
+
+# An empty cell stops the job, unless its feature has a default_value.
 FEATURES = {{
 {features}
 }}
 
 # A feature that is in none of these lists goes through as it is.
 {lists}
-{filter}
+NUMBERS_WITH_GAPS = [
+    name
+    for name, feature in FEATURES.items()
+    if isinstance(getattr(feature, "default_value", None), int | float) and name not in LABELS + CATEGORICAL + IDS
+]
+
+
+def is_gap(values):
+    if values.dtype == tf.float32:
+        return tf.math.is_nan(values)
+    return values == ("" if values.dtype == tf.string else GAP)
+
+
+if LABELS:
+
+    def filter_fn(inputs):
+        # A row with no label is left out.
+        return ~tf.reduce_any([is_gap(inputs[name]) for name in LABELS], axis=0)
+
 
 def preprocessing_fn(inputs):
     outputs = dict(inputs)
-{steps}    return outputs
-'''
-_GAP = "\nGAP = -(2**63)  # stands for an empty cell among integers\n"
-_FILTER = """
-
-def filter_fn(inputs):
-    # A row with no label is left out.
-    return {conditions}
-"""
-# Each list of names, and what the module does with a name in it.
-_STEPS = {
-    "SCALED": """\
+    for name in SCALED:
         outputs[name] = tft.scale_to_z_score(inputs[name])
-""",
-    "SCALED_WITH_GAPS": """\
-        # A gap is NaN, which the mean and the variance leave out. It then becomes the mean.
-        is_gap = tf.math.is_nan(inputs[name])
-        outputs[name] = tf.where(is_gap, 0.0, tft.scale_to_z_score(inputs[name]))
-        outputs[name + "{missing}"] = tf.cast(is_gap, tf.int64)
-""",
-    "FLOATS_WITH_GAPS": """\
-        is_gap = tf.math.is_nan(inputs[name])
-        outputs[name] = tf.where(is_gap, 0.0, inputs[name])
-        outputs[name + "{missing}"] = tf.cast(is_gap, tf.int64)
-""",
-    "INTEGERS_WITH_GAPS": """\
-        is_gap = inputs[name] == GAP
-        outputs[name] = tf.where(is_gap, tf.zeros_like(inputs[name]), inputs[name])
-        outputs[name + "{missing}"] = tf.cast(is_gap, tf.int64)
-""",
-    "CATEGORICAL": """\
+    for name in CATEGORICAL:
         outputs[name] = tp.stable_ids(inputs[name], {vocabulary}, capacity=10_000)
-""",
-    "IDS": """\
+    for name in IDS:
         # Where values come and go, add frequency_threshold= and expire_after=.
         outputs[name] = tp.stable_ids(inputs[name], {vocabulary}, capacity=1_000_000)
-""",
-}
-_ALWAYS_LISTED = ("SCALED", "CATEGORICAL")
-_IS_THERE = {"string": '({} != "")', "int64": "({} != GAP)", "float32": "~tf.math.is_nan({})"}
+    for name in NUMBERS_WITH_GAPS:
+        # A gap becomes 0, and is marked. In a scaled feature that is the mean, which leaves gaps out.
+        outputs[name] = tf.where(is_gap(inputs[name]), tf.zeros_like(outputs[name]), outputs[name])
+        outputs[name + "{missing}"] = tf.cast(is_gap(inputs[name]), tf.int64)
+    return outputs
+'''
+_LISTS = ("LABELS", "SCALED", "CATEGORICAL", "IDS")
 _ID = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|hash|key)s?)$|[a-z](Id|ID)s?$")
 _LABEL = re.compile(r"(?i:(^|[\W_])(label|target)s?)$|[a-z](Label|Target)s?$")
 # These name a label only if the column holds nothing but 0 and 1.
@@ -77,53 +72,52 @@ _MAX_NAME = 40  # characters of a vocabulary's name, which names its file
 
 def starter_module(found: Findings) -> str:
     """The source of a module that `tfparcel transform` runs as it is. `found` must have the columns' traits."""
-    names: dict[str, list[str]] = {role: [] for role in _STEPS}
+    names: dict[str, list[str]] = {role: [] for role in _LISTS}
     lines = []
     for column in found.columns:
         role, reason = _role(column)
         if role:
             names[role].append(column.name)
+        if _is_label(column) and not (column.depth or column.fixed):
+            names["LABELS"].append(column.name)
         lines += _feature_lines(column, reason)
-    used = [role for role in _STEPS if names[role] or role in _ALWAYS_LISTED]
-    lists = [f"{role} = {_list(names[role])}" for role in used]
+    lists = [f"{role} = {_list(names[role])}" for role in _LISTS]
     if renamed := _vocabulary_names([*names["CATEGORICAL"], *names["IDS"]]):
         pairs = ", ".join(f"{_literal(name)}: {_literal(other)}" for name, other in renamed.items())
         lists.append(f"VOCABULARY_NAMES = {{{pairs}}}  # where the feature's own would not do for a file")
-    words = {"missing": _missing_suffix(found), "vocabulary": "VOCABULARY_NAMES.get(name, name)" if renamed else "name"}
-    labels = [column for column in found.columns if _is_label(column) and _has_gaps(column)]
-    conditions = [_IS_THERE[_dtype(label)].format(f"inputs[{_literal(label.name)}]") for label in labels]
     return _STARTER.format(
         rows=found.rows,
-        gap=_GAP if any(_dtype(column) == "int64" and _has_gaps(column) for column in found.columns) else "",
         features="\n".join(f"    {line}" for line in lines),
         lists="\n".join(lists),
-        filter=_FILTER.format(conditions=" & ".join(conditions)) if labels else "",
-        steps="".join(f"    for name in {role}:\n{_STEPS[role].format(**words)}" for role in used),
+        missing=_missing_suffix(found),
+        vocabulary="VOCABULARY_NAMES.get(name, name)" if renamed else "name",
     )
 
 
+def gap_default(dtype: str, shape: Sequence[int]) -> str:
+    """The source of the default_value by which a starter module takes an empty cell."""
+    return f"[0.0] * {shape[0]}" if shape else {"string": '""', "int64": "GAP", "float32": 'float("nan")'}[dtype]
+
+
 def _role(column: Finding) -> tuple[str | None, str | None]:
-    """The list that the column belongs in, and why it is neither scaled nor given ids."""
+    """The list that scales the column or gives it ids, or else why there is none."""
     traits, dtype = column.traits, _dtype(column)
-    marked = {"float32": "FLOATS_WITH_GAPS", "int64": "INTEGERS_WITH_GAPS"}.get(dtype) if _has_gaps(column) else None
     if traits.is_time or (dtype != "string" and _TIME.search(column.name)):
-        return marked, "a time: derive the hour, the weekday or an age from it"
+        return None, "a time: derive the hour, the weekday or an age from it"
     if dtype != "string" and _is_label(column):
         return None, "a label"
     if dtype == "float32":
         if _vector_shape(column):
             return None, "a vector"
         if _WEIGHT.fullmatch(column.name):
-            return marked, "taken for the rows' weights"
-        if traits.is_binary:
-            return marked, "0 or 1"
-        return "SCALED_WITH_GAPS" if marked else "SCALED", None
+            return None, "taken for the rows' weights"
+        return (None, "0 or 1") if traits.is_binary else ("SCALED", None)
     is_id = bool(_ID.search(column.name)) or traits.exceeds_int64
     if traits.is_unique and (dtype == "string" or is_id) and not column.depth:
-        return marked, "no value repeats, so a vocabulary would learn nothing"
+        return None, "no value repeats, so a vocabulary would learn nothing"
     if is_id and column.dtype != "bool":
         return "IDS", None
-    return "CATEGORICAL" if dtype == "string" else marked, None
+    return "CATEGORICAL" if dtype == "string" else None, None
 
 
 def _is_label(column: Finding) -> bool:
@@ -183,9 +177,8 @@ def _feature_lines(column: Finding, reason: str | None) -> list[str]:
         extra = f", partitions=[{', '.join(partitions)}]" if partitions else ""
         feature = f"RaggedFeature(tf.{dtype}{extra}, row_splits_dtype=tf.int64)"
     else:
-        default = {"string": '""', "int64": "GAP", "float32": 'float("nan")'}[dtype]
-        default = f"[0.0] * {shape[0]}" if shape else default
-        feature = f"FixedLenFeature({shape}, tf.{dtype}{f', default_value={default}' if column.empty_rows else ''})"
+        default = f", default_value={gap_default(dtype, shape)}" if column.empty_rows or _has_gaps(column) else ""
+        feature = f"FixedLenFeature({shape}, tf.{dtype}{default})"
     remarks = [f"{column.empty_rows:,} empty" if column.empty_rows else None, reason]
     remark = "; ".join(filter(None, remarks))
     # A note quotes a path and a cell, which must not end the comment.
