@@ -1,5 +1,6 @@
 import collections
 import contextlib
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -67,3 +68,13 @@ def test_lines_go_to_text_and_back(lines):
     text = b"".join(map(bytes, tokens.text_of(array(lines))))
     assert text == b"".join(line + b"\n" for line in lines)
     assert tokens.lines_of(text).to_pylist() == lines
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(TOKENS, TOKENS)
+def test_many_tokens_are_grouped_as_few_are_though_their_hashes_collide(one, two):
+    values = [*one, *two, *(start + token for token in two for start in (b"a", b"b")), *one]  # long ones collide
+    with mock.patch.multiple(tokens, _MANY=1, _HASHED_AT_ONCE=3):
+        distinct, places = tokens.group(pa.chunked_array([array(values[:2]), array(values[2:])]))
+    assert distinct.to_pylist() == list(dict.fromkeys(values))
+    assert distinct.take(places).to_pylist() == values

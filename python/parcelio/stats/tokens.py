@@ -15,6 +15,8 @@ Array: TypeAlias = pa.Array | pa.ChunkedArray
 
 _COMMONEST_FIRST = [("count", "descending"), ("token", "descending")]  # as in tf.Transform's vocabularies
 _HASHED_BYTES = 256
+_HASHED_AT_ONCE = 1 << 16
+_MANY = 1 << 19  # tokens, past which Arrow's hash table outgrows the caches, and sorting hashes is quicker
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,6 +27,9 @@ def count(arrays: Sequence[pa.Array]) -> pa.Table:
         alike = [array for array in arrays if array.type == type_]
         if pa.types.is_dictionary(type_):
             parts.append(summed(pa.concat_tables(_count_entries(alike))))  # a dictionary may have a token twice
+        elif pa.types.is_integer(type_):  # sorting them is several times quicker than hashing
+            values, counts = np.unique(pa.chunked_array(alike).to_numpy(), return_counts=True)
+            parts.append(table_of(pa.array(values), counts))
         else:
             found = pc.value_counts(pa.chunked_array(alike))
             parts.append(table_of(found.field("values"), found.field("counts")))
@@ -74,7 +79,34 @@ def summed(table: pa.Table) -> pa.Table:
 
 
 def group(tokens: Array) -> tuple[pa.Array, np.ndarray]:
-    """The distinct tokens, and the place of each of `tokens` among them."""
+    """The distinct tokens, in the order in which they first come, and the place of each of `tokens` among them."""
+    if len(tokens) < _MANY or tokens.type != BYTES:
+        return _group_by_arrow(tokens)
+    tokens = whole(tokens)
+    firsts = _first_with_same_hash(tokens)
+    later = np.flatnonzero(firsts != np.arange(len(tokens)))
+    others = later[np.asarray(pc.not_equal(tokens.take(later), tokens.take(firsts[later])))]  # only their hash is equal
+    _, places = _group_by_arrow(tokens.take(others))
+    firsts[others] = others[np.unique(places, return_index=True)[1]][places]
+    is_first = firsts == np.arange(len(tokens))
+    return tokens.filter(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
+
+
+def _first_with_same_hash(tokens: pa.Array) -> np.ndarray:
+    """For each token, the row of the first whose hash begins as its own does."""
+    row_bits = np.uint64((1 << len(tokens).bit_length()) - 1)
+    pieces = (tokens[start : start + _HASHED_AT_ONCE] for start in range(0, len(tokens), _HASHED_AT_ONCE))
+    keys = np.concatenate(list(map(hashes, pieces)))
+    keys &= ~row_bits
+    keys |= np.arange(len(keys), dtype=np.uint64)
+    keys.sort()
+    starts = np.flatnonzero(np.append(True, (keys[1:] ^ keys[:-1]) > row_bits))
+    rows, firsts = (keys & row_bits).view(np.int64), np.empty(len(keys), np.int32)
+    firsts[rows] = np.repeat(rows[starts], np.diff(starts, append=len(rows)))
+    return firsts
+
+
+def _group_by_arrow(tokens: Array) -> tuple[pa.Array, np.ndarray]:
     if not len(tokens):
         return pa.array([], tokens.type), np.zeros(0, np.int32)
     encoded = pa.chunked_array(pc.dictionary_encode(pa.chunked_array(getattr(tokens, "chunks", [tokens]))))
