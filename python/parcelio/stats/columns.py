@@ -49,7 +49,6 @@ class ColumnStats:
             finite = np.isfinite(values)
             self.infinite += len(values) - int(finite.sum())
             self.numbers.add(values[finite])
-            values = pa.array(values)
         self.commonest.add(values)
 
     def facts(self) -> dict[str, Any]:

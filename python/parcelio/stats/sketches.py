@@ -40,6 +40,7 @@ class Distribution:
             self._squares += float(np.square(values - mean).sum()) + step * (step * (self.count * len(values) / count))
         self.mean += step * (len(values) / count)
         self.count = count
+        values.sort()  # the sketch sorts more slowly, unless they are in order already
         self._sketch.update(values)
 
     @property
@@ -72,9 +73,12 @@ class Commonest:
         self.count = 0
         self._sketch = datasketches.frequent_items_sketch(_COMMONEST_BITS)
 
-    def add(self, values: pa.Array) -> None:
+    def add(self, values: pa.Array | np.ndarray) -> None:
         self.count += len(values)
-        found, counts = pc.value_counts(values).flatten()
+        if isinstance(values, np.ndarray):  # sorting numbers is several times quicker than hashing them
+            found, counts = map(pa.array, np.unique(values, return_counts=True))
+        else:
+            found, counts = pc.value_counts(values).flatten()
         if len(found) > _COMMONEST_A_BATCH:  # the rest are too rare to matter, and each would cost a call
             chosen = pc.top_k_unstable(counts, _COMMONEST_A_BATCH)
             found, counts = found.take(chosen), counts.take(chosen)
