@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -91,9 +92,13 @@ def _object_lines(data: bytes) -> int:
     """How many lines there are, if each starts and ends as an object does, and else 0. No object then spans two."""
     end = b"\r\n" if b"\r" in data else b"\n"
     data = data if data.endswith(end) else data + end
-    lines = data.count(b"}" + end + b"{") + 1
-    is_even = all(data.count(mark) == lines for mark in end)
-    return lines if is_even and data.startswith(b"{") and data.endswith(b"}" + end) else 0
+    if not (data.startswith(b"{") and data.endswith(b"}" + end)):
+        return 0
+    array = np.frombuffer(data, np.uint8)
+    breaks = np.flatnonzero(array == end[0])[:-1]
+    is_even = len(end) == 1 or np.count_nonzero(array == end[1]) == len(breaks) + 1
+    is_framed = all((array[breaks + step] == mark).all() for step, mark in enumerate(b"}" + end + b"{", -1))
+    return len(breaks) + 1 if is_even and is_framed else 0
 
 
 def _has_plain_floats(array: pa.Array) -> bool:

@@ -23,6 +23,7 @@ from parcelio.files.options import ReadOptions
 # Python's objects take many times the memory of the text, and of Arrow's arrays.
 CHUNK_BYTES = 1 << 20
 MAX_ROW_VALUES = 2_000_000
+_SAMPLE_BYTES = 32 << 10
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 Place = Callable[[int], str]
@@ -71,11 +72,15 @@ class JsonSource(Source):
 
     def _line_rows(self, span: Span) -> Iterator[tuple[list[dict[str, Any]], Place] | Block | BadRows]:
         parser: TableParser | None = None
+        start = span[0] or 0
 
         def parsed(chunk: Chunk) -> tuple[Chunk, tuple[int, dict[str, Any]] | None]:
+            nonlocal parser
+            if chunk.offset <= start + len(codecs.BOM_UTF8):
+                parser = self._parser_by_first_rows(chunk.data)
             return chunk, parser.parse(chunk.data) if parser else None
 
-        chunks = self._file.chunks(span[0] or 0, span[1], size=CHUNK_BYTES)
+        chunks = self._file.chunks(start, span[1], size=CHUNK_BYTES)
         for chunk, table in map_ahead(parsed, chunks, self.threads):
             place = functools.partial(self._place_of_line, chunk.offset, chunk.offset + len(chunk.data))
             if table:
@@ -103,6 +108,14 @@ class JsonSource(Source):
                 )
             yield rows, functools.partial(_shifted, place, first)
             parser = None if chunk.ends_file else parser_like(rows, self)
+
+    def _parser_by_first_rows(self, data: bytes) -> TableParser | None:
+        """Spares a piece's first chunk Python's parser, unless it is small, or its later rows are unlike the first."""
+        *lines, _ = data[:_SAMPLE_BYTES].split(b"\n") if len(data) > 4 * _SAMPLE_BYTES else [b""]
+        try:
+            return parser_like([_parse_line(line.decode()) for line in map(bytes.strip, lines) if line], self)
+        except (MisfitError, UnicodeDecodeError):
+            return None
 
     def _place_of_line(self, start: int, stop: int, index: int) -> str:
         return f"{self.path}, row {self._file.line_at(start) + _filled_lines(self._file, start, stop)[index]}"
