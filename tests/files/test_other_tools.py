@@ -274,7 +274,7 @@ def test_a_file_that_is_replaced_is_refused(two_files, in_place):
         list(batches)
 
 
-@pytest.mark.parametrize("two_files", [".csv", ".jsonl"], indirect=True)
+@pytest.mark.parametrize("two_files", [".csv", ".jsonl", ".parquet"], indirect=True)
 def test_a_file_that_is_written_while_it_is_open_is_refused(two_files):
     batches = parcelio.read_files(two_files[0])
     next(batches)

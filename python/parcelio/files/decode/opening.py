@@ -1,10 +1,14 @@
 """Opens a listed file, and makes sure that every byte read is of the file as it was listed."""
 
 import contextlib
+import errno
+import functools
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
+
+import pyarrow as pa
 
 from parcelio import fs
 from parcelio.errors import FailedPreconditionError
@@ -17,7 +21,7 @@ from parcelio.printing import printable
 def open_file(file: InputFile) -> Iterator[BinaryIO]:
     with fs.open_read(file.path) as opened:
         if fs.is_local(file.path):
-            yield io.BufferedReader(_Positioned(opened.fileno(), file))
+            yield io.BufferedReader(_Positioned(opened, file))
             return
         # A bucket's file itself refuses an object that changes between its requests.
         if opened.seek(0, os.SEEK_END) != file.size:
@@ -28,6 +32,37 @@ def open_file(file: InputFile) -> Iterator[BinaryIO]:
             raise _replaced(file.path)
         opened.seek(0)
         yield opened
+
+
+@contextlib.contextmanager
+def open_for_arrow(file: InputFile, opened: BinaryIO) -> Iterator[tuple[Any, Callable[[], None]]]:
+    """A file that Arrow reads without Python if it is local, and a check to call before its bytes are used.
+
+    `opened` is what `open_file` gave. Each of its reads takes the GIL, and makes one more copy.
+    """
+    if not fs.is_local(file.path):
+        yield opened, lambda: None
+        return
+    with os_errors(file.path):
+        native = pa.OSFile(os.fsencode(opened.name))
+    with native:
+        check = functools.partial(_check_unchanged, native.fileno(), file)
+        try:
+            yield native, check
+        except Exception as error:
+            check()  # A file that is being written looks damaged.
+            if getattr(error, "errno", None) in (None, errno.EINVAL):  # Arrow's own, or an offset that is no offset.
+                raise
+            with os_errors(file.path):
+                raise
+        check()
+
+
+def _check_unchanged(descriptor: int, file: InputFile) -> None:
+    with os_errors(file.path):
+        found = os.fstat(descriptor)
+    if (found.st_size, found.st_mtime) != (file.size, file.modified):
+        raise _replaced(file.path)
 
 
 def check_etag(opened: object, path: str, etag: str) -> None:
@@ -45,9 +80,9 @@ def _replaced(path: str) -> FailedPreconditionError:
 class _Positioned(io.RawIOBase):
     """A local file with a position of its own, since a forked child shares that of the descriptor."""
 
-    def __init__(self, descriptor: int, file: InputFile) -> None:
-        self._descriptor, self._file, self._position = descriptor, file, 0
-        self._check()
+    def __init__(self, opened: BinaryIO, file: InputFile) -> None:
+        self.name, self._descriptor, self._file, self._position = opened.name, opened.fileno(), file, 0
+        _check_unchanged(self._descriptor, file)
 
     def readable(self) -> bool:
         return True
@@ -68,12 +103,7 @@ class _Positioned(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         with os_errors(self._file.path):
             size = os.preadv(self._descriptor, [buffer], self._position)
-        self._check()  # After the read, so that a file which is written in place gives none of its new bytes.
+        # After the read, so that a file which is written in place gives none of its new bytes.
+        _check_unchanged(self._descriptor, self._file)
         self._position += size
         return size
-
-    def _check(self) -> None:
-        with os_errors(self._file.path):
-            found = os.fstat(self._descriptor)
-        if (found.st_size, found.st_mtime) != (self._file.size, self._file.modified):
-            raise _replaced(self._file.path)

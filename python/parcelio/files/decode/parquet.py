@@ -15,7 +15,7 @@ from parcelio.arrow.cells import shown
 from parcelio.files.columns import Column
 from parcelio.files.decode import parquet_duckdb, parquet_groups, parquet_sizes, sizes
 from parcelio.files.decode.blocks import Block
-from parcelio.files.decode.opening import open_file
+from parcelio.files.decode.opening import open_file, open_for_arrow
 from parcelio.files.decode.parquet_footer import column_chunks, footer_of
 from parcelio.files.decode.source import Span
 from parcelio.files.decode.typed import TypedSource, share_of, spans_of
@@ -59,7 +59,7 @@ class ParquetSource(TypedSource):
             name: self.schema.field(name).type for name in (self.schema.names if projection is None else projection)
         }
         first = sum(rows for rows, _ in self._groups[: span[0] or 0])
-        with self._reading("Parquet"), open_file(self.file) as raw:
+        with self._reading("Parquet"), open_file(self.file) as raw, open_for_arrow(self.file, raw) as (native, check):
             stored = footer_of(self.file).schema
             ends = itertools.accumulate(parquet_sizes.count_leaves(field.type) for field in stored)
             tops = {
@@ -73,13 +73,14 @@ class ParquetSource(TypedSource):
                 for name in tops
                 if lists.has_offsets(types[name]) and stored.field(name).type == types[name]
             }
-            batches = self._batches(raw, range(len(self._groups))[slice(*span)], tops, times, strings)
+            plain = types.keys() - times - strings.keys()
+            batches = self._batches(raw, native, range(len(self._groups))[slice(*span)], tops, times, strings)
             for batch in sizes.in_blocks(batches, self.path, self.options, strings):
+                check()
                 block = self._block(first, batch.select(range(batch.num_columns - len(times))) if times else batch)
                 for name, coarse in zip(times, batch.columns[batch.num_columns - len(times) :], strict=True):
                     block.columns[name] = _without_overflow(block.columns[name], coarse)
                 block.coded = {name: type_ for name, type_ in strings.items() if block.columns[name].type != type_}
-                plain = types.keys() - times - strings.keys()
                 block.columns.update({name: self._as_declared(block, name, types[name]) for name in plain})
                 yield block
                 first += batch.num_rows
@@ -100,15 +101,21 @@ class ParquetSource(TypedSource):
             ) from None
 
     def _batches(
-        self, raw: BinaryIO, groups: range, tops: dict[str, range], times: list[str], strings: sizes.Strings
+        self,
+        raw: BinaryIO,
+        native: Any,
+        groups: range,
+        tops: dict[str, range],
+        times: list[str],
+        strings: sizes.Strings,
     ) -> Iterator[Any]:
         """Batches of `tops`, followed by `times` once more in microseconds. The `strings` may be dictionaries."""
         leaves = [leaf for indexes in tops.values() for leaf in indexes]
-        # Each read of Arrow's takes the GIL, so it gets few and large ones.
+        # Few and large reads suit a bucket and a network's disk.
         buffer_size = max(_BUFFER_BYTES // max(len(leaves), 8), 1 << 16)
         reader = functools.partial(
             parquet_groups.reader,
-            raw,
+            native,
             buffer_size,
             metadata=footer_of(self.file).metadata,
             coerce_int96_timestamp_unit="ns" if self._int96 else "us",
