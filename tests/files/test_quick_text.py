@@ -4,14 +4,18 @@ import gzip
 import json
 import random
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from parcelio.arrow.cells import filled
 from parcelio.errors import DataLossError
 from parcelio.files import ReadOptions, find_files
 from parcelio.files.columns import Column
-from parcelio.files.decode import json_tables, jsonl, text
+from parcelio.files.decode import csv_types, json_tables, jsonl, text
 from parcelio.files.decode.ahead import map_ahead
 from parcelio.files.decode.blocks import BadRows
+from parcelio.files.decode.csv import CsvSource
 from parcelio.files.plan import reader, survey
 
 COLUMNS = [
@@ -56,6 +60,10 @@ def small_chunks(monkeypatch):
 def blocks_of(path, columns, threads=1):
     (piece,) = survey.split(find_files(path), columns, ReadOptions(), piece_bytes=None)
     piece.source.threads = threads
+    return rows_and_faults(piece)
+
+
+def rows_and_faults(piece):
     for each in reader.batches_and_bad_rows(piece):
         yield (each.rows, str(each.error)) if isinstance(each, BadRows) else _rows_of(each)
 
@@ -106,3 +114,53 @@ def test_an_error_of_the_parts_comes_after_the_results_before_it():
     with pytest.raises(DataLossError, match="cut"):
         found.extend(map_ahead(str, parts(), 3))
     assert found == list("012345678")
+
+
+ODD_CELLS = [
+    *("nan", "NaN", "inf", "-Infinity", "1e39", "1e400", "1e-60", "0x1F", "0XFFFFFFFFFFFFFFFF", "+1", " 2 ", "\t", " "),
+    *("", '""', '"3"', "1.0", "1e3", "1.5", "true", "1_0", "-0", "-1", "9" * 19, "256", "\u22124", '"1,234"', "NA"),
+]
+
+
+@pytest.mark.parametrize("names", ["i,u,f,d,s", "i,u,f,d,"])
+@pytest.mark.parametrize("options", [{}, {"empty_rows": "keep"}, {"nulls": ("7",)}])
+def test_csv_that_is_parsed_straight_to_numbers_reads_as_its_text_does(names, options, tmp_path, monkeypatch):
+    dtypes = {"i": "int64", "u": "uint8", "f": "float32", "d": "float64"}
+    columns = [Column(name, name, dtype, default=None if name == "i" else (9,)) for name, dtype in dtypes.items()]
+    odd = [",".join([*"1" * at, cell, *"1" * (4 - at)]) for cell in ODD_CELLS for at in range(4)]
+    odd += [",,,,", ",,,,a", "", "1,2", names]
+    rows = [f"{number},{number},{number / 7},,a" for number in range(4)]
+    (tmp_path / "a.csv").write_text("\n".join([names, *(line for each in odd for line in (*rows, each)), *rows]))
+    monkeypatch.setattr(text, "CHUNK_BYTES", 80)
+    (piece,) = survey.split(find_files(tmp_path), columns, ReadOptions(header_row=1, **options), piece_bytes=None)
+    taken, with_numbers = [], CsvSource._with_numbers
+
+    def undeterred(source, chunk, types):
+        taken.append(with_numbers(source, chunk, dict(types)))
+        return taken[-1]
+
+    monkeypatch.setattr(CsvSource, "_with_numbers", undeterred)
+    found = list(rows_and_faults(piece))
+    assert "nulls" in options or 50 < sum(table is not None for table in taken) < len(taken)
+    monkeypatch.setattr(csv_types, "number_types", lambda *_: {})
+    assert found == list(rows_and_faults(piece))
+
+
+@pytest.mark.parametrize("late", ['{"id": 1, "x": 0.5}', '{"id": 1, "new": 1}', '{"id": "?"}', '{"id": 1'])
+def test_the_first_rows_of_a_piece_give_its_first_chunk_to_arrow(late, tmp_path, monkeypatch):
+    path, parsed, parse = tmp_path / "a.jsonl", [], jsonl._parse_line
+    path.write_text("\n".join(['{"id": 1, "x": 0.25}'] * 20 + [late]))
+    (piece,) = survey.split(find_files(path), COLUMNS[:2], ReadOptions(), piece_bytes=None)
+    expected = list(rows_and_faults(piece))
+    monkeypatch.setattr(jsonl, "_SAMPLE_BYTES", 50)
+    monkeypatch.setattr(jsonl, "_parse_line", lambda line: parsed.append(line) or parse(line))
+    assert list(rows_and_faults(piece)) == expected
+    assert len(parsed) == (2 if "0.5" in late else 23)
+
+
+@pytest.mark.parametrize("default", [0, 7])
+@pytest.mark.parametrize("type_", ["int8", "uint16", "int64", "float16", "float32", "float64"])
+def test_gaps_are_filled_as_arrow_fills_them(type_, default):
+    random_ = np.random.default_rng(0)
+    values = pa.array(random_.integers(100, size=99).astype(type_), mask=random_.random(99) < 0.3)[11:90]
+    assert filled(values, default).to_pylist() == [default if each is None else each for each in values.to_pylist()]

@@ -1,6 +1,7 @@
 """Changes the type of flat values without changing one unnoticed, and says which one is in the way."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,7 @@ def refuse(mask: pa.Array | np.ndarray, values: pa.Array, problem: Callable[[Any
         raise CellError(index, f"{shown(value)} {problem(value)}")
 
 
+@functools.cache
 def numpy_type(type_: pa.DataType) -> np.dtype:
     return np.dtype(f"float{type_.bit_width}" if pa.types.is_floating(type_) else str(type_))
 
@@ -70,9 +72,32 @@ def _are_small(integers: pa.Array, type_: pa.DataType) -> bool:
     """Whether they surely fit a float type. Arrow checks far more slowly, since it steps round the nulls."""
     if not len(integers) or not pa.types.is_floating(type_):
         return False
-    stored = np.frombuffer(integers.buffers()[1], numpy_type(integers.type), integers.offset + len(integers))
-    stored = stored[integers.offset :]
-    return max(-int(stored.min()), int(stored.max())) <= 2 ** (np.finfo(numpy_type(type_)).nmant + 1)
+    stored, limit = stored_numbers(integers), 2 ** (np.finfo(numpy_type(type_)).nmant + 1)
+    if 0 <= int(np.bitwise_or.reduce(stored)) <= limit:  # One pass will do where none is negative.
+        return True
+    return bool(max(-int(stored.min()), int(stored.max())) <= limit)
+
+
+def stored_numbers(numbers: pa.Array) -> np.ndarray:
+    """A view of integers or floats. The place of a null may hold any."""
+    dtype = numpy_type(numbers.type)
+    if not len(numbers):
+        return np.zeros(0, dtype)
+    return np.frombuffer(numbers.buffers()[1], dtype, len(numbers), numbers.offset * dtype.itemsize)
+
+
+def filled(values: pa.Array, default: Any) -> pa.Array:
+    """As `fill_null`, which for numbers takes several times as long, since it branches at each run of nulls."""
+    if not values.null_count:
+        return values
+    filling = pa.array([default], values.type)
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return values.fill_null(filling[0])
+    bits = np.frombuffer(values.buffers()[0], np.uint8)
+    is_valid = np.unpackbits(bits, count=values.offset + len(values), bitorder="little")[values.offset :]
+    words, word = (stored_numbers(each).view(f"u{values.type.byte_width}") for each in (values, filling))
+    result = (words ^ word) * is_valid ^ word if word[0] else words * is_valid
+    return pa.Array.from_buffers(values.type, len(values), [None, pa.py_buffer(result)])
 
 
 def time_text(times: pa.Array) -> pa.Array:

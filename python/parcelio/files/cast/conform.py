@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from parcelio.arrow import lists
-from parcelio.arrow.cells import CellError, shown
+from parcelio.arrow.cells import CellError, filled, shown
 from parcelio.arrow.lists import first_true
 from parcelio.files.cast.values import typed
 from parcelio.files.columns import Column, schema_of
@@ -56,8 +56,8 @@ def _conform(block: Block, source: Source, column: Column, compact: bool) -> pa.
         return _empty_rows(len(array), column.type)
     levels, values = _typed(array, source, column.source, arrow_type(column.dtype))
     if not levels and column.is_scalar and not column.partitions and (column.default or not values.null_count):
-        filled = values.fill_null(pa.array(column.default, values.type)[0]) if values.null_count else values
-        return filled if compact else pa.LargeListArray.from_arrays(_one_each(len(filled)), filled)
+        values = filled(values, column.default[0]) if column.default else values
+        return values if compact else pa.LargeListArray.from_arrays(_one_each(len(values)), values)
     if not levels:
         levels, values = _with_gaps_as_lists(levels, values)
     if len(levels) == 1 and column.partitions and _is_stored_flat(block, source, column):
@@ -93,7 +93,9 @@ def _single_values(array: pa.Array, column: Column) -> pa.Array | None:
     if not column.is_scalar:
         return None
     if column.dtype != "string":
-        return array if not array.null_count and array.type == column.type.value_type else None
+        if array.type != arrow_type(column.dtype) or (array.null_count and not column.default):
+            return None
+        return filled(array, column.default[0]) if column.default else array
     is_coded = isinstance(array, pa.DictionaryArray)
     if not (is_coded or lists.has_offsets(array.type)):
         return None

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parcelio.arrow.cells import CellError, cast, numpy_type, refuse, shown
+from parcelio.arrow.cells import CellError, cast, numpy_type, refuse, shown, stored_numbers
 from parcelio.files.options import GROUPED, MISSING, ROUNDING_HINT, NumberStyle
 
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?|(?i:nan|inf|infinity))$"
@@ -110,7 +110,7 @@ def _not_an_integer(cell: str) -> str:
 def _floats(cells: pa.Array, text: pa.Array, type_: pa.DataType, style: NumberStyle) -> pa.Array:
     values = cells.cast(type_)
     name = numpy_type(type_).name
-    floats = np.frombuffer(values.buffers()[1], name)[values.offset :][: len(values)]  # A null's place may hold any.
+    floats = stored_numbers(values)
     if np.isinf(floats).any():
         overflows = np.isinf(floats) & np.asarray(pc.match_substring_regex(cells, r"\d").fill_null(False))
         refuse(overflows, text, lambda _: f"is too large for {name}")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,11 @@ class Block:
                     nodes[name] = node
         return nodes
 
+    @functools.cached_property
+    def is_flat(self) -> bool:
+        """Whether each column is its own only node, so that a wide block need not make `nodes`."""
+        return all(name in self.coded or lists.is_simple(array.type) for name, array in self.columns.items())
+
     @property
     def leaves(self) -> dict[str, Node]:
         return {name: node for name, node in self.nodes.items() if node.is_leaf}
@@ -81,6 +86,8 @@ class Block:
 
     def get(self, name: str) -> pa.Array:
         """The cells of `name`. One that is absent is a gap in each row, or in each item of the lists that it is in."""
+        if self.is_flat and name in self.columns:
+            return self.columns[name]
         node = self.nodes.get(name)
         if node and node.is_leaf:
             return node.array
@@ -101,8 +108,10 @@ class Block:
                 return lists.nest(levels, pa.nulls(len(values)))
         return pa.nulls(self.rows)
 
-    def longest_vector(self, names: Collection[str]) -> int:
+    def longest_vector(self, names: Iterable[str]) -> int:
         """How many values the sparse rows of `names` have at most, once they are dense."""
+        if self.is_flat:
+            return 0
         vectors = (name for name in names if name in self.nodes and self._is_vector(name))
         sizes = (lists.unnest(self.get(f"{name}.size"))[1] for name in vectors)
         return sum(max(pc.max(size).as_py() or 0, 0) for size in sizes if pa.types.is_integer(size.type))

@@ -1,11 +1,11 @@
-"""CSV and TSV files. Every cell is read as text, and an empty one as null. They are not written: they lose types."""
+"""CSV and TSV files. A cell is text unless a feature says otherwise, and null if empty. They are not written."""
 
 import contextlib
 import csv
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from parcelio.arrow.cells import CellError, shown
 from parcelio.files.columns import Column
-from parcelio.files.decode import csv_cells, csv_header, csv_joined, csv_numbers, text
+from parcelio.files.decode import csv_cells, csv_header, csv_joined, csv_numbers, csv_types, text
 from parcelio.files.decode.ahead import map_ahead
 from parcelio.files.decode.blocks import BadRows, Block
 from parcelio.files.decode.csv_dialect import Row
@@ -81,13 +81,14 @@ class CsvSource(Source):
     def _blocks(self, span: Span) -> Iterator[Block | BadRows]:
         size = text.CHUNK_BYTES * min(len(self._names) // _COLUMNS_A_CHUNK + 1, _MAX_CHUNKS_AT_ONCE)
         chunks = self._file.chunks(span[0] or self._start, span[1], self._dialect.after_last_row, size)
-        for chunk, block in map_ahead(self._block_if_sound, chunks, self.threads):
+        types = csv_types.number_types(self, self._positions) if len(self._names) > 1 else {}
+        for chunk, block in map_ahead(functools.partial(self._block_if_sound, types), chunks, self.threads):
             yield from self._blocks_of(chunk) if block is None else [block]
 
-    def _block_if_sound(self, chunk: Chunk) -> tuple[Chunk, Block | None]:
+    def _block_if_sound(self, types: dict[str, pa.DataType], chunk: Chunk) -> tuple[Chunk, Block | None]:
         """Leaves a fault, and the end of the file, to be looked into in their turn."""
         with contextlib.suppress(SourceError):
-            if not chunk.ends_file and (block := self._block(chunk)).rows:
+            if not chunk.ends_file and (block := self._block(chunk, types)).rows:
                 return chunk, block
         return chunk, None
 
@@ -148,8 +149,8 @@ class CsvSource(Source):
                     f"--list-separator {name + '=,'!r}"
                 )
 
-    def _block(self, chunk: Chunk) -> Block:
-        """The wanted columns, without the empty rows."""
+    def _block(self, chunk: Chunk, types: dict[str, pa.DataType] | None = None) -> Block:
+        """The wanted columns, without the empty rows. Those in `types` may be numbers already."""
         if not chunk.data.isascii():
             self._file.decode(chunk.data, chunk.offset)
         try:
@@ -160,8 +161,10 @@ class CsvSource(Source):
             raise SourceError(f"{where}: {error.problem}") from None
         if has_quotes and not self.options.escape:
             self._note_quotes(chunk.data)
-        table = self._parse(chunk, list(self._positions.values()) or [0])
-        headers = self._repeated_headers(chunk, table)
+        headers, table = None, self._with_numbers(chunk, types) if types else None
+        if table is None:
+            table = self._parse(chunk, list(self._positions.values()) or [0])
+            headers = self._repeated_headers(chunk, table)
         skipped = self._empty_rows(chunk, table)
         skipped = skipped if headers is None else pc.or_(skipped, headers)
         table = table.filter(pc.invert(skipped)) if skipped.true_count else table
@@ -173,36 +176,50 @@ class CsvSource(Source):
         place = functools.partial(self._place_of_kept_row, chunk.offset, chunk.offset + len(chunk.data))
         return Block(self.path, table.num_rows, columns, place)
 
+    def _with_numbers(self, chunk: Chunk, types: dict[str, pa.DataType]) -> pa.Table | None:
+        """None if the chunk has to be parsed as text. If one cell is the cause, `types` is emptied for later chunks."""
+        if not (chosen := csv_types.types_for(chunk.data, dict(types), self._header)):
+            return None
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = self._table(chunk, {at: chosen.get(name, pa.string()) for name, at in self._positions.items()})
+            if not csv_types.has_infinity(table):
+                return table
+        types.clear()
+        return None
+
     def _parse(self, chunk: Chunk, positions: Sequence[int]) -> pa.Table:
-        included, dialect, width = list(map(str, positions)), self._dialect, len(self._names)
-        data = dialect.for_arrow(chunk.data) or b"\n"
-        blank = f'{dialect.delimiter} \t"'
         try:
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(b"\n" + data if data.startswith(b"\xef\xbb\xbf") else data),  # Here a mark is text.
-                pyarrow.csv.ReadOptions(
-                    column_names=list(map(str, range(width))), block_size=len(data) + 2, use_threads=False
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=dialect.delimiter,
-                    quote_char=dialect.quotes and '"',
-                    escape_char=dialect.escape or False,
-                    newlines_in_values=True,
-                    ignore_empty_lines=not (width == 1 and self._keeps_empty and chunk.data),
-                    invalid_row_handler=lambda row: "error" if row.text.strip(blank).strip() else "skip",
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=included,
-                    column_types=dict.fromkeys(included, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
+            return self._table(chunk, dict.fromkeys(positions, pa.string()))
         except pa.ArrowInvalid as error:
             for _ in self._kept_rows(chunk.offset, chunk.data):
                 pass
             raise SourceError(f"{self._place(chunk.offset, 1, 1)} or later: {error}") from None
+
+    def _table(self, chunk: Chunk, types: Mapping[int, pa.DataType]) -> pa.Table:
+        included, dialect, width = {str(at): type_ for at, type_ in types.items()}, self._dialect, len(self._names)
+        data = dialect.for_arrow(chunk.data) or b"\n"
+        blank = f'{dialect.delimiter} \t"'
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(b"\n" + data if data.startswith(b"\xef\xbb\xbf") else data),  # Here a mark is text.
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(width))), block_size=len(data) + 2, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quotes and '"',
+                escape_char=dialect.escape or False,
+                newlines_in_values=True,
+                ignore_empty_lines=not (width == 1 and self._keeps_empty and chunk.data),
+                invalid_row_handler=lambda row: "error" if row.text.strip(blank).strip() else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(included),
+                column_types=included,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
 
     def _repeated_headers(self, chunk: Chunk, table: pa.Table) -> pa.BooleanArray | None:
         """The rows that have the header's names, as where files were joined with `cat`, if there are any."""
@@ -316,7 +333,8 @@ def _numbers_of_kept_rows(source: CsvSource, start: int, stop: int) -> np.ndarra
 def _blank_rows(table: pa.Table) -> pa.BooleanArray:
     blank = pa.repeat(True, table.num_rows)
     for column in table.itercolumns():
-        blank = pc.and_(blank, pc.utf8_is_space(column).fill_null(True).combine_chunks())
+        is_blank = pc.utf8_is_space(column).fill_null(True) if column.type == pa.string() else column.is_null()
+        blank = pc.and_(blank, is_blank.combine_chunks())
         if not blank.true_count:
             break
     return blank

@@ -6,7 +6,6 @@ from collections.abc import Container, Iterable, Iterator
 import pyarrow as pa
 
 from parcelio.files.cast.conform import conform
-from parcelio.files.columns import Column
 from parcelio.files.decode.blocks import MAX_CELLS, BadRows, Block
 from parcelio.files.decode.source import Source, Span
 from parcelio.files.discover.inputs import InputFile
@@ -43,11 +42,12 @@ def read(piece: Piece, batch_size: int = 8192) -> Iterator[pa.RecordBatch]:
 
 def batches_and_bad_rows(piece: Piece) -> Iterator[pa.RecordBatch | BadRows]:
     """As `read`, with a compact batch for each block. It gives the error of a bad row in its place, and goes on."""
+    width = _filling_of_a_row(piece.source)
     for block in piece.source.blocks_and_bad_rows(piece.span):
         if isinstance(block, BadRows):
             yield block
         else:
-            for small in _small_blocks(block, piece.source):
+            for small in _small_blocks(block, piece.source, width):
                 yield from _conformed(small, piece.source)
 
 
@@ -64,22 +64,22 @@ def _conformed(block: Block, source: Source) -> Iterator[pa.RecordBatch | BadRow
 
 
 def blocks_of(piece: Piece) -> Iterator[Block]:
-    return (small for block in piece.source.blocks(piece.span) for small in _small_blocks(block, piece.source))
+    source, width = piece.source, _filling_of_a_row(piece.source)
+    return (small for block in source.blocks(piece.span) for small in _small_blocks(block, source, width))
 
 
-def _small_blocks(block: Block, source: Source) -> Iterable[Block]:
+def _small_blocks(block: Block, source: Source, width: int) -> Iterable[Block]:
     """`block` in parts that stay small once their gaps are filled."""
-    width = sum(map(_filling, source.columns or ()))
-    rows = max(MAX_CELLS // (width + block.longest_vector(list(map(source.name_of, source.wanted))) + 1), 1)
+    rows = max(MAX_CELLS // (width + block.longest_vector(map(source.name_of, source.wanted)) + 1), 1)
     if block.rows <= rows:
         return [block]
     return (block.slice(start, min(start + rows, block.rows)) for start in range(0, block.rows, rows))
 
 
-def _filling(column: Column) -> int:
-    """The cells of eight bytes that an empty row of `column` takes."""
-    default = column.default or ()
-    return max(len(default), 1) + sum(len(value) for value in default if isinstance(value, bytes)) // 8
+def _filling_of_a_row(source: Source) -> int:
+    """The cells of eight bytes that an empty row takes."""
+    defaults = (column.default or () for column in source.columns or ())
+    return sum(max(len(each), 1) + sum(len(one) for one in each if isinstance(one, bytes)) // 8 for each in defaults)
 
 
 def notes_of(sources: Iterable[Source | Piece], but: Container[str] = ()) -> list[str]:

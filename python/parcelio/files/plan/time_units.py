@@ -89,7 +89,7 @@ def counts_in(source: Source) -> Iterator[Counts]:
                 values = lists.unnest(block.get(source.name_of(name)))[1]
                 are_numbers = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
                 if (are_numbers and is_declared) or values.null_count < len(values):
-                    yield Counts(name, source.path, are_numbers)
+                    yield Counts(name, source.path, are_numbers and not source.is_untyped)
 
 
 def _types_of_text(source: Source, names: set[str]) -> Iterator[tuple[str, pa.DataType | None]]:
