@@ -233,8 +233,9 @@ RECORD_FEATURES = {
 }
 
 
-@pytest.mark.parametrize("name", ["rows.tfrecord", "rows.parquet"])
-def test_single_records_are_what_parse_single_example_gives(tmp_path, name):
+@pytest.mark.parametrize(("name", "count"), [("rows.tfrecord", 5), ("rows.tfrecord", 7), ("rows.parquet", 7)])
+def test_single_records_are_what_parse_single_example_gives(tmp_path, name, count):
+    features = dict(list(RECORD_FEATURES.items())[:count])  # The first five need no composing.
     lists = {"scores": [[0.5], [1.0, 2.0], []], "steps": [["a", "b"], [], ["c"]], "ids": [[4], [1, 8], []]}
     lists |= {"lengths": [[1], [0, 2], []], "places": [[4], [1, 8], []], "n": [0, 1, 2], "pair": [[1, 2]] * 3}
     pq.write_table(pa.table(lists), tmp_path / "rows.parquet")
@@ -242,10 +243,8 @@ def test_single_records_are_what_parse_single_example_gives(tmp_path, name):
     with tf.io.TFRecordWriter(str(tmp_path / "rows.tfrecord")) as writer:
         for record in records.numpy():
             writer.write(record)
-    stock = tf.data.Dataset.from_tensor_slices(records).map(
-        lambda one: tf.io.parse_single_example(one, RECORD_FEATURES)
-    )
-    found = tp.read_files(tmp_path / name, RECORD_FEATURES, batch_size=None)
+    stock = tf.data.Dataset.from_tensor_slices(records).map(lambda one: tf.io.parse_single_example(one, features))
+    found = tp.read_files(tmp_path / name, features, batch_size=None)
     assert found.element_spec == stock.element_spec
     for ours, theirs in zip(found, stock, strict=True):
         assert_same(ours, theirs)

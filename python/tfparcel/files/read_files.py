@@ -83,25 +83,22 @@ def read_files(
 
     share = Share(int(num_shards), int(shard_index), bool(shuffle))
     order = FileOrder(files, share, int(rows), bool(drop_remainder), shuffle_window, seed, split_files)
-    if sequence_features is None:
-        dataset = _batches(order, features, findings, options)
-    else:
+    if sequence_features is not None:
         dataset = sequences.read(order, features, sequence_features, options)
+    else:
+        is_plain = all(each.is_one_feature and len(each.keys) == 1 for each in findings or ())
+        gives_records = batch_size is None and tfrecords.can_give_records(features)
+        dataset = tfrecords.read(order, features, options, gives_records=gives_records) if is_plain else None
+        if dataset is None:
+            maker = TensorMaker(features, {each.name: each.keys for each in findings or ()})
+            # A feature asks for its dtype, but an inferred one must hold each value as it is.
+            dataset = python_pieces.read(order, maker, options, exact=findings is not None)
+        elif gives_records:
+            return sharded_once(dataset, num_shards)
     if batch_size is None:
         with interrupts.held():
             dataset = dataset.map(plain_python(_record))
     return sharded_once(dataset, num_shards)
-
-
-def _batches(
-    order: FileOrder, features: Mapping[str, Any], findings: list[Finding] | None, options: ReadOptions
-) -> tf.data.Dataset:
-    is_plain = all(each.is_one_feature and len(each.keys) == 1 for each in findings or ())
-    if is_plain and (native := tfrecords.read(order, features, options)) is not None:
-        return native
-    maker = TensorMaker(features, {each.name: each.keys for each in findings or ()})
-    # A feature asks for its dtype, but an inferred one must hold each value as it is.
-    return python_pieces.read(order, maker, options, exact=findings is not None)
 
 
 def _picked(columns: Sequence[str] | None, *specs: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -49,7 +49,9 @@ class Sample:
     types: Mapping[str, pa.DataType] = dataclasses.field(default_factory=dict)
 
 
-def read(order: FileOrder, features: Mapping[str, Any], options: ReadOptions) -> tf.data.Dataset | None:
+def read(
+    order: FileOrder, features: Mapping[str, Any], options: ReadOptions, *, gives_records: bool
+) -> tf.data.Dataset | None:
     """None if it takes the reader in Python: other formats or codecs, other dtypes, or keys that are no Features."""
     features = {name: as_example_feature(feature) for name, feature in features.items()}
     if any(feature is None for feature in features.values()):
@@ -64,7 +66,8 @@ def read(order: FileOrder, features: Mapping[str, Any], options: ReadOptions) ->
         return None
     if unseen and seen:
         note_unseen(order, [each for each in columns_of(features) if each.source in unseen], options)
-    dataset = source(order, samples, spec_of(keys, [order.static_rows]), example_arguments(keys))
+    spec = spec_of(keys, [] if gives_records else [order.static_rows])
+    dataset = source(order, samples, spec, example_arguments(keys) | {"gives_records": gives_records})
     if are_keys(features):
         return dataset
     with interrupts.held():
@@ -119,6 +122,11 @@ def as_example_feature(feature: Any) -> Any:
 def are_keys(features: Mapping[str, Any]) -> bool:
     """Whether each feature is just the key of its name, and so needs no composing."""
     return all(map(_is_one_key, features.values()))
+
+
+def can_give_records(features: Mapping[str, Any]) -> bool:
+    """Whether the source itself can drop the dimension of a batch, which takes features that need no composing."""
+    return are_keys({name: as_example_feature(feature) for name, feature in features.items()})
 
 
 def _is_one_key(feature: Any) -> bool:
@@ -178,14 +186,19 @@ def _piece_bytes(order: FileOrder, total: int, record_bytes: int) -> int:
 
 
 def spec_of(keys: ParseOpParams, outer: list[int | None]) -> dict[str, tf.TypeSpec]:
-    """`outer` is the shape around each feature: the rows, and for feature lists the steps too."""
+    """`outer` is the shape around each feature: the rows, if any, and for feature lists the steps too."""
     sparse = zip(keys.sparse_keys, keys.sparse_types, strict=True)
     dense = zip(keys.dense_keys, keys.dense_types, keys.dense_shapes, strict=True)
     ragged = zip(keys.ragged_keys, keys.ragged_value_types, keys.ragged_split_types, strict=True)
     return {
         **{key: tf.SparseTensorSpec([*outer, None], dtype) for key, dtype in sparse},
         **{key: tf.TensorSpec([*outer, *shape], dtype) for key, dtype, shape in dense},
-        **{key: tf.RaggedTensorSpec([*outer, None], dtype, len(outer), splits) for key, dtype, splits in ragged},
+        **{
+            key: tf.RaggedTensorSpec([*outer, None], dtype, len(outer), splits)
+            if outer
+            else tf.TensorSpec([None], dtype)
+            for key, dtype, splits in ragged
+        },
     }
 
 

@@ -122,6 +122,7 @@ class FileIterator : public SourceIterator<FileSource> {
       return {};
     }
     const auto batch = batches.Pop();
+    join_time_ += (batch.task->duration() - join_time_) / 4;
     given_ = batch.note.end;
     count_ += count_ != kUncounted;
     pass_->lanes.Forget(given_.window->mark);
@@ -176,7 +177,12 @@ class FileIterator : public SourceIterator<FileSource> {
       ThrowIfError(error);
       return format->Join(rows, allocator);
     };
-    pass_->batches.Push(std::move(join), {{window_->start, item_}, bytes, count, !error.ok()});
+    BatchNote note = {{window_->start, item_}, bytes, count, !error.ok()};
+    if (join_time_ > kHandOverTime) {
+      pass_->batches.Push(std::move(join), std::move(note));
+    } else {
+      pass_->batches.PushDeferred(std::move(join), std::move(note));
+    }
     return true;
   }
 
@@ -267,6 +273,7 @@ class FileIterator : public SourceIterator<FileSource> {
   std::optional<int64_t> seed_;  // Of this epoch's windows.
   std::shared_ptr<const Window> window_ = std::make_shared<Window>();
   int64_t item_ = 0;
+  std::chrono::steady_clock::duration join_time_{};  // Of the last few batches. Quick ones stay on the caller's thread.
   Losses losses_;
   Position given_;  // Where the last batch that the caller got ends.
 };

@@ -49,11 +49,28 @@ bool HasLengths(const example::Feature& feature) {
   return feature.key.is_sequence && feature.form == example::Form::kDense;
 }
 
+// A feature of a batch of one Example, as ParseExampleV2 gives it for a scalar. A ragged one is its values.
+Tensor OnlyRow(example::Form form, const Field& field, Tensors& components) {
+  Tensor* const parts = &components[field.first_component];
+  if (form == example::Form::kRagged) return std::move(components[field.values_component()]);
+  if (form == example::Form::kDense) return parts[0].SubSlice(0);
+  const int64_t count = parts[1].NumElements();
+  parts[0] = NewTensor(tensorflow::DT_INT64, {count, 1});
+  std::iota(parts[0].flat<int64_t>().data(), parts[0].flat<int64_t>().data() + count, 0);
+  parts[2] = NewTensor(tensorflow::DT_INT64, {1});
+  parts[2].flat<int64_t>()(0) = count;
+  return SparseElement(field, components);
+}
+
 class TfRecordSource : public FileSource {
  public:
   explicit TfRecordSource(OpKernelContext* context)
       : FileSource(context),
-        dialect(attr<bool>("are_sequences") ? example::Dialect::kSequenceExample : example::Dialect::kExample) {
+        dialect(attr<bool>("are_sequences") ? example::Dialect::kSequenceExample : example::Dialect::kExample),
+        gives_records(attr<bool>("gives_records")) {
+    if (gives_records && (batch_size != 1 || dialect != example::Dialect::kExample)) {
+      Mismatch("`gives_records` takes Examples, and a batch size of 1");
+    }
     const std::vector<std::string_view> paths = example::TextsOf(Input(context, "files", 1));
     const auto facts = Input(context, "facts", 2).unaligned_flat<int64_t>();
     if (static_cast<size_t>(facts.size()) != 3 * paths.size()) Mismatch("each file needs three facts");
@@ -95,6 +112,7 @@ class TfRecordSource : public FileSource {
   }
 
   const example::Dialect dialect;
+  const bool gives_records;
   std::vector<RecordFile> files;
   std::vector<example::Feature> features;
 
@@ -174,9 +192,10 @@ class TfRecordFormat : public Format {
     for (const example::Feature& feature : source_.features) {
       const bool sparse = feature.form == example::Form::kSparse, ragged = feature.form == example::Form::kRagged;
       field.ragged_rank = 1 + feature.key.is_sequence;
-      element.push_back(sparse   ? SparseElement(field, components)
-                        : ragged ? RaggedElement(field, components)
-                                 : std::move(components[field.first_component]));
+      element.push_back(source_.gives_records ? OnlyRow(feature.form, field, components)
+                        : sparse              ? SparseElement(field, components)
+                        : ragged              ? RaggedElement(field, components)
+                                              : DenseElement(field, components));
       field.first_component += sparse ? 3 : ragged ? 1 + field.ragged_rank : 1;
       if (HasLengths(feature)) lengths.push_back(std::move(components[field.first_component++]));
     }
@@ -228,6 +247,7 @@ TFPARCEL_REGISTER_FILE_SOURCE("TfRecordsDataset")
     .Attr("ragged_split_types: list({int32, int64}) >= 0")
     .Attr("dense_shapes: list(shape) >= 0")
     .Attr("versions: list(string) >= 0 = []")
+    .Attr("gives_records: bool = false")
     .Attr("are_sequences: bool = false")
     .Attr("list_keys: list(string) >= 0 = []")
     .Attr("list_forms: list({'dense', 'dense_or_missing', 'sparse', 'ragged_int32', 'ragged_int64'}) >= 0 = []")
@@ -252,6 +272,7 @@ contents: Likewise. It is a digest of the files' bytes.
 batches: How many an epoch has, or -1 if that is unknown. With `drop_remainder`, it ends after so many.
 former_identity: A checkpoint with this identity finishes its epoch in `former_pieces`, the rows of another such table.
 versions: For each file, what it must still have: its ETag in a bucket, its time of modification on a disk, or "".
+gives_records: Whether an element is one Example without the dimension of a batch. The batch size must be 1.
 are_sequences: Whether the records are parsed as ParseSequenceExampleV2 does. The features are then the context. The
   feature lists follow them in the order of `list_keys`, and then the lengths of the dense ones.
 list_forms: For each feature list, the kind of its tensor.
