@@ -274,6 +274,14 @@ def test_a_lake_that_the_second_release_stored_whole_is_taken_over(tmp_path, fla
         ("year=2026/month=3/day=2/shard=0 year=2026/month=3/day=1/shard=1 year=2026/month=3/day=1/shard=0", [0, 1, 1]),
         ("day=1/month=1/year=2026 day=31/month=12/year=2025", [0, 1]),
         ("region=us-east-1/day=2 region=us-west-2/day=2 region=us-west-2/day=1", [0, 0, 1]),
+        ("store=1/year=2026/month=3/day=2 store=2/year=2026/month=3/day=1 store=2/year=2026/month=3/day=2", [0, 1, 0]),
+        ("year=2026/month=3/store=1/day=2 year=2026/month=3/store=2/day=1 year=2026/month=3/store=2/day=2", [0, 1, 0]),
+        ("store=1/y=2026/m=1/d=1 store=2/y=2025/m=12/d=31 store=2/y=2026/m=1/d=1", [0, 1, 0]),
+        ("store=1/year=2026/month=3 store=2/year=2026/month=2 store=2/year=2026/month=3", [0, 1, 0]),
+        ("year=2026/month=3/shard=0 year=2026/month=2/shard=1 year=2026/month=2/shard=0", [0, 1, 1]),
+        ("year=2026/mes=2/day=1 year=2026/mes=1/day=31", [0, 1]),
+        ("jahr=2026/monat=1/day=1 jahr=2025/monat=12/day=31", [0, 1]),
+        ("iso_week=2/day=1 iso_week=1/day=7", [0, 1]),
         ("dt=2/hour=0 dt=1/hour=10 dt=1/hour=9", [0, 1, 2]),
         ("country=de/dt=2 country=fr/dt=2 country=fr/dt=1", [0, 0, 1]),
         ("dt=20260301 dt=__HIVE_DEFAULT_PARTITION__ curated", [0, 1, None]),
@@ -282,4 +290,18 @@ def test_a_lake_that_the_second_release_stored_whole_is_taken_over(tmp_path, fla
 )
 def test_the_newest_partitions_are_told_by_their_times(names, ages):
     names = names.split()
-    assert list(map(Series(names, names[:1]).ages.get, names)) == ages
+    series = Series(names, names[:1])
+    assert (list(map(series.ages.get, names)), series.unclear_key) == (ages, None)
+
+
+def test_a_number_above_the_day_that_may_be_a_time_or_a_store_is_refused(tmp_path):
+    (tmp_path / "features.py").write_text(
+        "import tensorflow as tf\nFEATURES = {'n': tf.io.FixedLenFeature([], tf.int64)}\n"
+        "def preprocessing_fn(inputs):\n    return inputs\n"
+    )
+    for name in ("store=1/day=1", "store=1/day=2", "store=2/day=1", "store=2/day=2"):
+        (tmp_path / "lake" / name).mkdir(parents=True)
+        (tmp_path / "lake" / name / "rows.csv").write_text("n\n1\n")
+    with pytest.raises(ValueError, match="cannot tell whether 'store' counts time"):
+        run_transform(tmp_path / "lake", tmp_path / "features.py", tmp_path / "out", window=2)
+    assert Series(["store=1/day=1", "store=1/day=2"], ["store=1/day=1"]).unclear_key is None

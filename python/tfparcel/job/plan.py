@@ -140,6 +140,11 @@ class Plan:
                 f"--window cannot tell from its name how old the partition {odd!r} is. Name days by numbers, the year "
                 "first, as in dt=2026-03-01, or leave it out with --where"
             )
+        if key := self.series.unclear_key:
+            raise InputError(
+                f"--window cannot tell whether {key!r} counts time, as in {next(iter(found))!r}. Name days by their "
+                f"dates, as in dt=2026-03-01, or give each {key} a job and an output of its own, with --where"
+            )
         # With both flags, the window ends at what is stored, and the lake may be ahead.
         newest = min(ages[name] for name in {job.partition, *self.stored} if name in ages) if job.partition else 0
         return {name for name in known if name in ages and not 0 <= ages[name] - newest < job.window}

@@ -8,10 +8,17 @@ from typing import Any
 from parcelio.datasets import order
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d\d*")
+_YEAR_FIRST = re.compile(r"(19|20)\d\d(\D.*|\d\d|\d{4,})?")
 _YEAR_LAST = re.compile(r"\d\d?([-._/])\d\d?\1(19|20)\d\d")
 _CALENDAR = {"year": 0, "month": 1}  # the largest units, wherever they stand in a name
 _DAYS = ("day", "d", "dt", "ds", "date")
 _CLOCK = ("hour", "hr", "h", "minute", "min")
+_YEAR = re.compile(r".*year|y|yr|yyyy", re.IGNORECASE)
+_MONTH = re.compile(r".*month|m|mm|mo|mon", re.IGNORECASE)
+_UNIT = re.compile(
+    "|".join([".*(quarter|week|day|date|hour|minute).*|q|w|wk|dd|hh", _YEAR.pattern, _MONTH.pattern, *_DAYS, *_CLOCK]),
+    re.IGNORECASE,
+)
 
 
 class Series:
@@ -25,6 +32,7 @@ class Series:
         for key, value in (pair for parts in self._parts.values() for pair in parts if pair[1]):
             values.setdefault(key, []).append(value)
         self._time_keys = _time_keys(values)
+        self.unclear_key = _unclear_key({key: own for key, own in values.items() if key in self._time_keys})
         self._counts = {key for key in self._time_keys & values.keys() if key in _CALENDAR or _with_digits(values[key])}
         times = sorted(set(map(self._time, self._parts)), reverse=True)
         number = {time: index for index, time in enumerate(times)}
@@ -54,11 +62,33 @@ def _time_keys(values: Mapping[str, list[str]]) -> set[str]:
     numbered = {key: found for key, own in values.items() if (found := _with_digits(own))}
     if dated := {key for key, own in numbered.items() if all(map(_DATE.fullmatch, own))}:
         return {*dated, *_CLOCK}
+    year = _year_key(numbered)
+    has_calendar = year and any(map(_MONTH.fullmatch, numbered))
+    # Beside a year and a month, or above a year, a number with no unit's name is that of a store or a shard.
+    others = numbered if has_calendar else itertools.takewhile(year.__ne__, numbered) if year else ()
+    return _counting_keys(values, numbered) - {key for key in others if key != year and not _UNIT.fullmatch(key)}
+
+
+def _counting_keys(values: Mapping[str, list[str]], numbered: Mapping[str, list[str]]) -> set[str]:
     if day := next((key for key in numbered if key.lower() in _DAYS), None):
         above = itertools.takewhile(day.__ne__, numbered)
         return {day, *_CALENDAR, *_CLOCK, *(key for key in above if all(each[0].isdigit() for each in values[key]))}
     counted = {key for key, own in numbered.items() if own == values[key]}
     return {*counted, *_CALENDAR} if counted else set(values)
+
+
+def _year_key(values: Mapping[str, list[str]]) -> str | None:
+    """By its name, or else by its values, which may be whole dates."""
+    by_values = (key for key, own in values.items() if all(map(_YEAR_FIRST.fullmatch, own)))
+    return next(itertools.chain(filter(_YEAR.fullmatch, values), by_values), None)
+
+
+def _unclear_key(times: Mapping[str, list[str]]) -> str | None:
+    """A key above a unit of time, which could be a larger unit as well as a store: nothing in the names tells."""
+    keys = list(times)
+    if not keys or _year_key(times) or _UNIT.fullmatch(keys[0]) or len(set(times[keys[0]])) == 1:
+        return None
+    return keys[0] if any(map(_UNIT.fullmatch, keys[1:])) else None
 
 
 def _with_digits(values: list[str]) -> list[str]:
