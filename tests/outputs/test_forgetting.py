@@ -228,6 +228,17 @@ def test_only_undelete_ends_the_forgetting(shop):
     assert outputs.open_output(shop).forgotten.keeps(batch).tolist() == [True, False, True]
 
 
+def test_undelete_ends_the_forgetting_in_a_tagged_version_that_purges_have_rewritten(shop):
+    parcelio.tag(shop, "all")
+    parcelio.delete_rows(shop, "user_id", 3)
+    for user in (999888, 2):
+        assert "all" in parcelio.delete_rows(shop, "user_id", user, purge=True).rewritten_tags
+    Upkeep(shop).rollback("all", undelete=True)
+    assert gone(shop) == [22, 23, 30]
+    assert parcelio.delete_rows(shop, "user_id", 3).rows == 2
+    assert gone(shop) == [22, 23, 24, 25, 30]
+
+
 def test_rows_that_were_applied_elsewhere_are_found_by_the_raw_value_too(made, shop, tmp_path):
     run_transform(made / "lake", None, tmp_path / "other", apply=shop)
     assert parcelio.delete_rows(tmp_path / "other" / "data", "user", 0).rows == 3

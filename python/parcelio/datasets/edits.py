@@ -29,8 +29,6 @@ class Rows:
 class Edits:
     """The partitions that one commit puts and drops."""
 
-    """The partitions to put into a dataset, and those to drop from it."""
-
     puts: dict[str, Rows] = dataclasses.field(default_factory=dict)
     drops: set[str] = dataclasses.field(default_factory=set)
 

@@ -36,12 +36,16 @@ class Forgotten:
     salt: bytes = dataclasses.field(default_factory=lambda: os.urandom(16), repr=False)
 
     @classmethod
-    def read(cls, file: StateFile | None, current_id: str) -> "Forgotten":
-        """Only `rollback --undelete` makes a version current that holds deleted rows, so that undoes their deletion."""
+    def read(cls, file: StateFile | None, current_ids: Sequence[str]) -> "Forgotten":
+        """Only `rollback --undelete` makes a version current that holds deleted rows, so that undoes their deletion.
+
+        `current_ids` are the version's own id, and those of the versions that a purge rewrote it from.
+        """
         if file is None:
             return cls()
         table = file.table()
-        is_undone = pc.and_(pc.is_null(table["purged_from"]), pc.match_substring(table["held_by"], current_id))
+        is_held = functools.reduce(pc.or_, (pc.match_substring(table["held_by"], each) for each in current_ids))
+        is_undone = pc.and_(pc.is_null(table["purged_from"]), is_held)
         return cls(table.filter(pc.invert(is_undone)), bytes.fromhex(table.schema.metadata[b"salt"].decode()))
 
     def file(self) -> StateFile | None:

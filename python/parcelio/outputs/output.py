@@ -19,6 +19,8 @@ from parcelio.outputs.state import PLAIN, State, StateFile
 from parcelio.store import Entry, Lease, Version
 from parcelio.store.markers import Listing
 
+REWRITTEN_FROM = "rewritten_from"  # a key of the manifest
+
 
 @dataclasses.dataclass(frozen=True)
 class Output:
@@ -46,6 +48,11 @@ class Output:
         return self.stored.id
 
     @property
+    def ids(self) -> list[str]:
+        """Its own, and those of the versions that a purge rewrote it from, if it has deleted rows of theirs."""
+        return [*self.stored.metadata.get(REWRITTEN_FROM, ()), self.version]
+
+    @property
     def directory(self) -> str:
         """It holds the transform, in the stock layout."""
         return self.stored.directory
@@ -56,7 +63,7 @@ class Output:
 
     @functools.cached_property
     def forgotten(self) -> Forgotten:
-        return Forgotten.read(self.forgotten_file, self.version)
+        return Forgotten.read(self.forgotten_file, self.ids)
 
 
 def open_output(path: fs.Path, version: str | None = None, *, split_names: Collection[str] = ()) -> Output | None:

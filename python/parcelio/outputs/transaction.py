@@ -16,7 +16,7 @@ from parcelio.datasets.manifest import OUTPUT_FORMAT, Contents, as_stored
 from parcelio.errors import DataLossError, InputError
 from parcelio.outputs import layout, splits
 from parcelio.outputs.mirror import Mirror
-from parcelio.outputs.output import Output, bitmap_of, output_of, version_problems
+from parcelio.outputs.output import REWRITTEN_FROM, Output, bitmap_of, output_of, version_problems
 from parcelio.outputs.splits import ConflictError
 from parcelio.outputs.state import FOLDER, State, StateFile
 from parcelio.outputs.survey import require_replaceable
@@ -146,7 +146,10 @@ class Transaction:
     def commit_in_place_of_base(self, deletion_note: bytes | None) -> Version:
         """For a purge: the base is an older version, whose place in the history and whose tags the new one takes."""
         assert self.base is not None
-        return self._attempt.commit_in_place_of(self.base.stored, self._stage(self._contents()), deletion_note)
+        change = self._stage(self._contents())
+        if deletion_note:
+            change.metadata[REWRITTEN_FROM] = self.base.ids
+        return self._attempt.commit_in_place_of(self.base.stored, change, deletion_note)
 
     @staticmethod
     def take_over(output: Output) -> Output:
