@@ -239,6 +239,49 @@ def test_undelete_ends_the_forgetting_in_a_tagged_version_that_purges_have_rewri
     assert gone(shop) == [22, 23, 24, 25, 30]
 
 
+PER_KEY = """
+import tensorflow as tf
+import tensorflow_transform as tft
+
+FEATURES = {"name": tf.io.FixedLenFeature([], tf.string), "x": tf.io.FixedLenFeature([], tf.float32)}
+
+def preprocessing_fn(inputs):
+    name, x = inputs["name"], inputs["x"]
+    tft.count_per_key(name, key_vocabulary_filename="counts")
+    return %s
+"""
+
+
+def per_key_job(folder, outputs):
+    (folder / "rows.csv").write_text("name,x\nZelda,1\nZelda,3\nZelda Quux,1\nZelda Quux,5\nZoe,2\nZoe,6\n")
+    (folder / "features.py").write_text(PER_KEY % outputs)
+    run_transform(folder / "rows.csv", folder / "features.py", folder / "shop")
+    return folder / "shop"
+
+
+def test_a_purge_takes_a_value_out_of_files_of_statistics_and_leaves_a_key_that_others_share(tmp_path):
+    keys = '{"plain": name, "lower": "u-" + tf.strings.lower(name), "initial": tf.strings.substr(name, 0, 1)}'
+    scaled = "tft.scale_to_0_1_per_key(x, key, key_vocabulary_filename=file)"
+    shop = per_key_job(tmp_path, f"{{file: {scaled} for file, key in {keys}.items()}}")
+    assert parcelio.delete_rows(shop, "name", ["Zelda", "Zelda Quux"], purge=True).rows == 4
+    assert not places_of("elda", shop)
+    transform = tp.load_transform(shop)
+    for file in ("plain", "lower", "counts"):  # where a key with a space is escaped
+        assert sum(b"forgotten" in line for line in transform.vocabulary_by_name(file)) == 2
+    found = {name: float(value[0]) for name, value in transform({"name": ["Zoe"], "x": [3.0]}).items()}
+    assert found == pytest.approx({"plain": 0.25, "lower": 0.25, "initial": 0.4})
+
+
+def test_a_purge_is_refused_while_the_model_holds_a_key_that_was_made_from_the_value(tmp_path):
+    shop = per_key_job(tmp_path, '{"x": tft.scale_to_0_1_per_key(x, tf.strings.lower(name))}')
+    with pytest.raises(FailedPreconditionError, match="saved model holds the value itself"):
+        parcelio.delete_rows(shop, "name", "Zelda", purge=True)
+    parcelio.delete_rows(shop, "name", "Zelda")
+    run_transform(tmp_path / "rows.csv", tmp_path / "features.py", shop, overwrite=True)
+    parcelio.delete_rows(shop, "name", "Zelda", purge=True)
+    assert parcelio.delete_rows(shop, "name", "Ada", purge=True).rows == 0
+
+
 def test_rows_that_were_applied_elsewhere_are_found_by_the_raw_value_too(made, shop, tmp_path):
     run_transform(made / "lake", None, tmp_path / "other", apply=shop)
     assert parcelio.delete_rows(tmp_path / "other" / "data", "user", 0).rows == 3

@@ -42,7 +42,10 @@ class Graph(Protocol):
         """Those that a token with no id gets in one of the `lookups`."""
 
     def tokens_of(self, column: str, values: pa.Array) -> dict[str, pa.Array]:
-        """What it makes of those values, given as text, for each vocabulary that the column alone feeds."""
+        """What it makes of those values, given as text, for each vocabulary that the column alone feeds.
+
+        For a file that gives no ids, such as statistics for each key, they are the keys that spell the values.
+        """
 
     def embeds(self, column: str, tokens: pa.Array) -> bool:
         """Whether constants that were computed from the column, such as a mean for each key, hold any of `tokens`."""

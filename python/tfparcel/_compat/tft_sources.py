@@ -14,9 +14,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_transform import analyzers, tf_utils
 
-# tf.Transform reads a key from its line's first space to the next. Those that look like the escaped are escaped too.
-_ESCAPE = "<base64>"
-_UNFIT_KEY = rf"|\C*[ \r\n]\C*|{_ESCAPE}\C*"
+from tfparcel._compat.tft_keys import escaped_keys
 
 
 @contextlib.contextmanager
@@ -38,12 +36,6 @@ def changed() -> Iterator[None]:
             stack.callback(setattr, owner, name, stock)
             setattr(owner, name, functools.update_wrapper(functools.partial(wrapper, stock), stock))
         yield
-
-
-def escaped_keys(keys: Any) -> tf.Tensor:
-    """As a file of statistics for each key has them."""
-    is_unfit = tf.strings.regex_full_match(keys, _UNFIT_KEY)
-    return tf.where(is_unfit, tf.strings.join([_ESCAPE, tf.io.encode_base64(keys)]), keys)
 
 
 def _per_key(stock: Any, path: tf.Tensor, key: Any, *arguments: Any, **options: Any) -> Any:

@@ -53,9 +53,9 @@ class TransformGraph:
             for key, spec in self.output_spec.items()
             if blocked.isdisjoint(map(node_name, self._outputs[key]))
         }
-        if not outputs:
-            return {}, {}
         watched = [name for name in ops if name not in blocked]
+        if not (outputs or watched):
+            return {}, {}
         feeds = dict(zip((name for key in sorted(inputs) for name in self._inputs[key]), _flatten(inputs), strict=True))
         graph = self._function.graph
         feeds.update((inner.name, tf.identity(outer)) for outer, inner in graph.captures)
@@ -74,6 +74,12 @@ class TransformGraph:
         if self.input_spec[key] != distinct.CODED_SPEC.entries:
             return []
         return [op.name for op in distinct.lookups_of(self._function.graph.get_tensor_by_name(self._inputs[key][0]))]
+
+    def text_ops_of(self, key: str) -> list[str]:
+        """The ops that make strings from that input."""
+        names = self._downstream_of(self._inputs[key]) - set(map(node_name, self._inputs[key]))
+        ops = map(self._function.graph.get_operation_by_name, sorted(names))
+        return [op.name for op in ops if any(output.dtype == tf.string for output in op.outputs)]
 
     def required_inputs(self) -> dict[str, list[str]]:
         reached = {key: self._downstream_of(self._inputs[key]) for key in self.input_spec}

@@ -2,7 +2,8 @@
 
 import functools
 import gzip
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from parcelio.schema.dtypes import arrow_type
 from parcelio.stats import tokens
 from parcelio.store import Store
 from tfparcel import files
+from tfparcel._compat import tft_keys
 from tfparcel.files.columns import columns_of
 from tfparcel.transform import model, reading
 from tfparcel.transform.flow import Flow
@@ -30,6 +32,7 @@ from tfparcel.transform.publishing import adopt_stock_layout
 
 __all__ = ["adopt_stock_layout", "open_graph", "stock_digest"]
 
+_WORD = re.compile(r"\d+|[^\W\d_]+")
 _UNHEARD_OF = -8_613_407_115_062_794_233
 
 
@@ -84,20 +87,19 @@ class Graph:
         return list(np.ravel(values))
 
     def tokens_of(self, column: str, values: pa.Array) -> dict[str, pa.Array]:
-        feature = self._features.get(column)
-        if feature is None or isinstance(feature, tf.io.SparseFeature) or not len(values):
-            return {}
-        try:
-            asked = self._transform.tokens_looked_up(self._rows_of(column, values))
-        except (tf.errors.InvalidArgumentError, pa.ArrowInvalid):  # so no row can have had them
-            return {}
         found: dict[str, list[pa.Array]] = {}
-        for op, keys in asked.items():
+        for op, keys in (self._computed(self._transform.tokens_looked_up, column, values) or {}).items():
             file = self._meaning.recipes.lookups[op]
             if self._flow.inputs_by_file[file] == {column}:
                 found.setdefault(self._names[file], []).append(tokens.as_bytes(pa.array(keys.numpy())))
         every = {name: pa.concat_arrays(arrays) for name, arrays in found.items()}
-        return {name: own.filter(stable.can_have_ids(own)) for name, own in every.items()}
+        made = {name: own.filter(stable.can_have_ids(own)) for name, own in every.items()}
+        looked_up = {self._names[file] for file in self._flow.inputs_by_file}
+        if others := [
+            name for name in self._names.values() if not (name in looked_up and self._meaning.holds_ids(name))
+        ]:
+            made |= dict.fromkeys(others, _as_in_files(self._spellings(column, values)))
+        return made
 
     def embeds(self, column: str, values: pa.Array) -> bool:
         outputs = (output for output, inputs in self._required.items() if column in inputs)
@@ -105,12 +107,13 @@ class Graph:
         lists = (
             tensor for tensor in constants if tensor.dtype == tf.string.as_datatype_enum and tensor.tensor_shape.dim
         )
-        return not {*values.to_pylist()}.isdisjoint(item for tensor in lists for item in tensor.string_val)
+        items = {item for tensor in lists for item in tensor.string_val}
+        return bool(items) and not items.isdisjoint(self._spellings(column, values))
 
     def without(self, gone: Mapping[str, pa.Array]) -> dict[str, bytes]:
         changed = {}
         for file, name in self._names.items():
-            if name in gone and len(found := self.ids(name).filter(pc.is_in(self.ids(name)["token"], gone[name]))):
+            if name in gone and len(found := (keys := self._keys(name)).filter(pc.is_in(keys["token"], gone[name]))):
                 lines = self._with_fillers(name, found)
                 is_text = not file.endswith(".tfrecord.gz")
                 content = b"".join(tokens.text_of(lines)) if is_text else gzip.compress(examples.frame(lines), mtime=0)
@@ -125,6 +128,37 @@ class Graph:
 
     def origin(self) -> Origin:
         return origin_of(self._transform)
+
+    def _keys(self, name: str) -> pa.Table:
+        """As `ids`, also of a file of statistics, whose line is some numbers, a space and a key."""
+        if self._meaning.holds_ids(name):
+            return self.ids(name)
+        lines = self._meaning.vocabularies.lines(name)
+        keys = pc.replace_substring_regex(lines, "^[^ ]* ", "", max_replacements=1)
+        return pa.table({"token": keys, "id": np.arange(len(lines))})
+
+    def _spellings(self, column: str, values: pa.Array) -> set[bytes]:
+        """The values, and the texts made from them that still spell them, as "user-ada" does "Ada".
+
+        No row shows which key of some statistics it has. A key that is less than the value may be others' too.
+        """
+        given = values.to_pylist()
+        found = set(given)
+        for made in self._computed(self._transform.texts_made_from, column, values) or ():
+            if len(made) == len(given):
+                pairs = zip(given, made.numpy(), strict=True)
+                found |= {text for value, text in pairs if _spells(text, value)}
+        return found
+
+    def _computed(self, function: Callable[[Mapping[str, Any]], Any], column: str, values: pa.Array) -> Any:
+        """What `function` gives for a row of each value, or None if there can be no such rows."""
+        feature = self._features.get(column)
+        if feature is None or isinstance(feature, tf.io.SparseFeature) or not len(values):
+            return None
+        try:
+            return function(self._rows_of(column, values))
+        except (tf.errors.InvalidArgumentError, pa.ArrowInvalid):
+            return None
 
     def _rows_of(self, column: str, values: pa.Array) -> dict[str, Any]:
         """A batch of that feature alone, with a row for each value."""
@@ -156,3 +190,15 @@ class Graph:
         places = np.arange(len(lines))
         places[ids] = len(lines) + np.arange(len(ids))
         return pa.concat_arrays([lines, pa.array(new, tokens.BYTES)]).take(places)
+
+
+def _spells(text: bytes, value: bytes) -> bool:
+    """Whether it has the value's words and numbers in a row, in any letter case: 7 is in "user7", and not in "17"."""
+    own, words = (" ".join(_WORD.findall(each.decode(errors="replace").casefold())) for each in (value, text))
+    return bool(own) and f" {own} " in f" {words} "
+
+
+def _as_in_files(keys: set[bytes]) -> pa.Array:
+    """With each form that a key has on a line beside numbers, where it can hold no space."""
+    escaped = tft_keys.escaped_keys(tf.constant(list(keys), tf.string)).numpy()
+    return pa.array(sorted({*keys, *escaped, *(key.replace(b" ", b"__SPACE__") for key in keys)}), tokens.BYTES)

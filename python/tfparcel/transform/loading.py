@@ -175,10 +175,21 @@ class Transform(tf.Module):
             _, ops = self._graph.apply_watching(features, self.meaning.recipes.lookups)
             return {name: tf.reshape(op.inputs[1], [-1]) for name, op in ops.items()}
 
+        return dict(self._run(keys, features))
+
+    def texts_made_from(self, features: Mapping[str, Any]) -> list[tf.Tensor]:
+        """Each tensor of strings that it computes from these features alone, flat."""
+
+        def texts(features: Mapping[str, Any]) -> list[tf.Tensor]:
+            names = {name for key in features for name in self._graph.text_ops_of(key)}
+            ops = self._graph.apply_watching(features, sorted(names))[1].values()
+            return [tf.reshape(output, [-1]) for op in ops for output in op.outputs if output.dtype == tf.string]
+
+        return list(self._run(texts, features))
+
+    def _run(self, function: Callable[[Mapping[str, Any]], Any], features: Mapping[str, Any]) -> Any:
         signature = [{name: self._graph.input_spec[name] for name in features}]
-        return dict(
-            tf.function(keys, input_signature=signature, autograph=False).get_concrete_function()(dict(features))
-        )
+        return tf.function(function, input_signature=signature, autograph=False).get_concrete_function()(dict(features))
 
     def __repr__(self) -> str:
         return f"<Transform {self._info.path!r}, version {self.version}>"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parcelio.stats import tokens
-from tfparcel._compat import tft_analyzers, tft_sources
+from tfparcel._compat import tft_analyzers, tft_keys
 from tfparcel.job.statistics.base import Batch, Result, Statistic
 from tfparcel.job.statistics.vocabularies import write_vocabulary
 
@@ -61,7 +61,7 @@ class PerKey(Statistic):
         )
         keys = table["token"]
         if self.options.kind != "sum" and len(keys):  # no table reads the file of count_per_key
-            keys = pa.array(tft_sources.escaped_keys(keys.to_numpy()).numpy(), tokens.BYTES)
+            keys = pa.array(tft_keys.escaped_keys(keys.to_numpy()).numpy(), tokens.BYTES)
         write_vocabulary(path, tokens.table_of(keys, texts), _FILE)
         return Result((path,))
 
