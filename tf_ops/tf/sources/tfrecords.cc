@@ -53,7 +53,7 @@ bool HasLengths(const example::Feature& feature) {
 Tensor OnlyRow(example::Form form, const Field& field, Tensors& components) {
   Tensor* const parts = &components[field.first_component];
   if (form == example::Form::kRagged) return std::move(components[field.values_component()]);
-  if (form == example::Form::kDense) return parts[0].SubSlice(0);
+  if (form != example::Form::kSparse) return parts[0].SubSlice(0);
   const int64_t count = parts[1].NumElements();
   parts[0] = NewTensor(tensorflow::DT_INT64, {count, 1});
   std::iota(parts[0].flat<int64_t>().data(), parts[0].flat<int64_t>().data() + count, 0);
