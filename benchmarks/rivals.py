@@ -18,6 +18,7 @@ import parcelio
 from benchmarks.workloads import ROWS
 
 Scan = Callable[[], Iterable[pa.RecordBatch]]
+Take = Callable[[np.ndarray], Any]
 _ROW_GROUP = 64 * ROWS
 
 
@@ -28,8 +29,8 @@ class Stored:
     directory: Path
     # Each opens the files and gives batches. They differ in their settings, and the best one counts.
     scans: list[Scan]
-    # From files that are open. None where the format cannot give single rows.
-    take: Callable[[np.ndarray], Any] | None = None
+    # Opens the files to take single rows. None where the format cannot give those.
+    open_take: Callable[[], Take] | None = None
 
     @property
     def size(self) -> int:
@@ -38,7 +39,7 @@ class Stored:
 
 def _parcelio(table: pa.Table, directory: Path) -> Stored:
     parcelio.write(table, directory)
-    return Stored(directory, [lambda: parcelio.open(directory).batches(ROWS)], parcelio.open(directory).take)
+    return Stored(directory, [lambda: parcelio.open(directory).batches(ROWS)], lambda: parcelio.open(directory).take)
 
 
 def _vortex(table: pa.Table, directory: Path) -> Stored:
@@ -52,23 +53,23 @@ def _vortex(table: pa.Table, directory: Path) -> Stored:
         for batch in vortex.open(path, **options).to_arrow():
             yield from (batch.slice(start, ROWS) for start in range(0, len(batch), ROWS))
 
-    file = vortex.open(path, memory_map=True)
-
-    def take(rows: np.ndarray) -> pa.Table:
-        return file.to_arrow(indices=vortex.array(pa.array(rows, pa.uint64()))).read_all()
+    def open_take() -> Take:
+        file = vortex.open(path, memory_map=True)
+        return lambda rows: file.to_arrow(indices=vortex.array(pa.array(rows, pa.uint64()))).read_all()
 
     scans = [functools.partial(way, memory_map=mapped) for way in (scan, scan_and_slice) for mapped in (False, True)]
-    return Stored(directory, list(scans), take)
+    return Stored(directory, list(scans), open_take)
 
 
 def _lance(table: pa.Table, directory: Path) -> Stored:
-    dataset = lance.write_dataset(table, directory)
+    lance.write_dataset(table, directory)
 
     def scan(rows: int) -> Iterable[pa.RecordBatch]:
         for batch in lance.dataset(directory).to_batches(batch_size=rows):
             yield from (batch.slice(start, ROWS) for start in range(0, len(batch), ROWS))
 
-    return Stored(directory, [functools.partial(scan, rows) for rows in (ROWS, 8 * ROWS)], dataset.take)
+    scans = [functools.partial(scan, rows) for rows in (ROWS, 8 * ROWS)]
+    return Stored(directory, list(scans), lambda: lance.dataset(directory).take)
 
 
 def _parquet(table: pa.Table, directory: Path, compression: str) -> Stored:
