@@ -119,6 +119,21 @@ void EachKindOfNumbersGetsItsEncoding() {
   expect(RoundTrip(prices, kForFloats), Encoding::kDecimal, 14);
 }
 
+// The writer stays below 2^52, but the format allows any integer.
+void AnyDecimalIsItsDigitsOverThePower() {
+  Random random(5);
+  const auto digits = Thousand([&](int i) -> int64_t { return static_cast<int64_t>(random()) >> i % 64; });
+  Encoded encoded;
+  encoded.AddTag(Encoding::kDecimal);
+  encoded.AddVarint(3);
+  AppendNumbers(digits, 0, encoded);
+  encoded.decoded_size *= 2;
+  Decode(encoded, [&](Source& source) {
+    const Numbers numbers = ReadNumbers(source, digits.size(), 8);
+    for (size_t i = 0; i < digits.size(); ++i) REQUIRE(Load<double>(numbers.ints.address(i)) == digits[i] / 1e3);
+  });
+}
+
 void EachKindOfStringsGetsItsEncoding() {
   Random random(4);
   StringEncoder encoder(~Encodings{0});
@@ -183,6 +198,7 @@ int main() {
     parcel::UseAvx2() = wide;
     parcel::testing::RandomNumbersComeBack();
     parcel::testing::AnySpanOfAnyWidthIsUnpacked();
+    parcel::testing::AnyDecimalIsItsDigitsOverThePower();
   }
   parcel::testing::EachKindOfNumbersGetsItsEncoding();
   parcel::testing::EachKindOfStringsGetsItsEncoding();

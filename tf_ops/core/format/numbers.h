@@ -50,10 +50,10 @@ inline constexpr double kPowersOfTen[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e
 template <typename T>
 using FloatLike = std::conditional_t<sizeof(T) == 4, float, double>;
 
-// The bits of the float that is as wide as `digits`, and stands for `digits` over `power`.
+// The bits of the float that is as wide as T, and stands for `digits` over `power`.
 template <typename T>
-T DecimalBits(T digits, double power) {
-  const auto number = static_cast<FloatLike<T>>(static_cast<double>(digits) / power);
+T DecimalBits(double digits, double power) {
+  const auto number = static_cast<FloatLike<T>>(digits / power);
   return Load<T>(reinterpret_cast<const char*>(&number));
 }
 

@@ -1,12 +1,53 @@
 #include <algorithm>
 #include <optional>
 
+#include "tf_ops/core/format/cpu.h"
 #include "tf_ops/core/format/numbers.h"
 
 namespace parcel::encoding {
 namespace {
 
 constexpr int kMaxDepth = 8;
+
+#if defined(__x86_64__)
+template <typename Loop>
+[[gnu::target("avx2"), gnu::flatten]] auto RunAvx2(Loop loop) {
+  return loop();
+}
+#endif
+
+// Runs a loop that the compiler vectorizes, with the widest vectors that there are.
+template <typename Loop>
+auto Vectorized(Loop loop) {
+#if defined(__x86_64__)
+  if (UseAvx2()) return RunAvx2(loop);
+#endif
+  return loop();
+}
+
+// What a cast gives, in steps that have vector instructions: each half becomes the mantissa of an exact double.
+double AsDouble(uint64_t signed_bits) {
+  const uint64_t high = signed_bits >> 32 ^ 0x4530000080000000, low = (signed_bits & 0xffffffff) | 0x4330000000000000;
+  const auto as_double = [](uint64_t bits) { return Load<double>(reinterpret_cast<const char*>(&bits)); };
+  return (as_double(high) - (0x1p84 + 0x1p63 + 0x1p52)) + as_double(low);
+}
+
+double AsDouble(uint32_t signed_bits) { return static_cast<int32_t>(signed_bits); }
+
+// Numbers that are not cleared. Most inner arrays are small enough for the stack.
+template <typename T>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
+
+  T* data() { return large_ ? large_.get() : small_; }
+
+ private:
+  static constexpr int64_t kSmall = 4096 / sizeof(T);
+
+  std::unique_ptr<T[]> large_;
+  T small_[kSmall];
+};
 
 // The encodings that hold no further array.
 std::optional<PackedInts> ReadFlat(Encoding encoding, Reader& reader, int64_t count, int size) {
@@ -62,47 +103,68 @@ class Expander {
     }
   }
 
-  std::vector<uint32_t> Codes(int64_t count, int64_t limit) {
-    std::vector<uint32_t> codes = Inner<uint32_t>(count);
-    uint32_t highest = 0;
-    for (const uint32_t code : codes) highest = std::max(highest, code);
+  // `to` has room for `count`, which has been spent.
+  void Codes(int64_t count, int64_t limit, uint32_t* to) {
+    Inner(count, to);
+    const uint32_t highest = Vectorized([=] {
+      uint32_t most = 0;
+      for (int64_t i = 0; i < count; ++i) most = std::max(most, to[i]);
+      return most;
+    });
     if (count > 0 && highest >= limit) Malformed("a position is ", highest, ", in an array of ", limit);
-    return codes;
   }
 
  private:
   template <typename T>
-  std::vector<T> Inner(int64_t count) {
+  Scratch<T> Room(int64_t count) {
     source_.allowance.Spend(count, sizeof(T));
-    std::vector<T> numbers(count);
-    Expander(source_, depth_ + 1).Expand(source_.ReadTag(), count, numbers.data());
-    return numbers;
+    return Scratch<T>(count);
+  }
+
+  template <typename T>
+  const T* Inner(int64_t count, T* to) {
+    Expander(source_, depth_ + 1).Expand(source_.ReadTag(), count, to);
+    return to;
   }
 
   // An inner array that is as long as the result, and is turned into it in place.
   template <typename T>
   void InnerInto(int64_t count, T* to) {
     source_.allowance.Spend(count, sizeof(T));
-    Expander(source_, depth_ + 1).Expand(source_.ReadTag(), count, to);
+    Inner(count, to);
   }
 
   template <typename T>
   void Runs(int64_t count, T* to) {
     const int64_t runs = ReadAtMost(reader_, count, "the number of runs");
-    const std::vector<T> values = Inner<T>(runs);
-    const std::vector<uint32_t> lengths = Inner<uint32_t>(runs);
+    Scratch<T> values_room = Room<T>(runs);
+    const T* const values = Inner(runs, values_room.data());
+    Scratch<uint32_t> lengths_room = Room<uint32_t>(runs);
+    const uint32_t* const lengths = Inner(runs, lengths_room.data());
+    // Most runs are short. A fill of a fixed size takes no branch, and the next run overwrites its excess.
+    constexpr int64_t kShort = 8;
     int64_t left = count;
-    for (int64_t run = 0; run < runs; left -= lengths[run++]) {
-      if (lengths[run] > left) Malformed("the runs hold more than ", count, " numbers");
-      to = std::fill_n(to, lengths[run], values[run]);
+    for (int64_t run = 0; run < runs; ++run) {
+      const int64_t length = lengths[run];
+      const T value = values[run];
+      if (length > left) Malformed("the runs hold more than ", count, " numbers");
+      length <= kShort&& left >= kShort ? std::fill_n(to, kShort, value) : std::fill_n(to, length, value);
+      to += length;
+      left -= length;
     }
     if (left > 0) Malformed("the runs hold ", count - left, " numbers, not ", count);
   }
 
   template <typename T>
   void Dictionary(int64_t count, T* to) {
-    const std::vector<T> values = Inner<T>(ReadAtMost(reader_, count, "the size of a dictionary"));
-    for (const uint32_t code : Codes(count, values.size())) *to++ = values[code];
+    const int64_t size = ReadAtMost(reader_, count, "the size of a dictionary");
+    Scratch<T> values_room = Room<T>(size);
+    const T* const values = Inner(size, values_room.data());
+    Scratch<uint32_t> codes_room = Room<uint32_t>(count);
+    uint32_t* const codes = codes_room.data();
+    Codes(count, size, codes);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) to[i] = values[codes[i]];
   }
 
   template <typename T>
@@ -112,7 +174,9 @@ class Expander {
     } else {
       const double power = kPowersOfTen[ReadAtMost(reader_, std::size(kPowersOfTen) - 1, "a decimal exponent")];
       InnerInto(count, to);
-      for (int64_t i = 0; i < count; ++i) to[i] = DecimalBits<std::make_signed_t<T>>(to[i], power);
+      Vectorized([=] {
+        for (int64_t i = 0; i < count; ++i) to[i] = DecimalBits<T>(AsDouble(to[i]), power);
+      });
     }
   }
 
@@ -126,8 +190,11 @@ class Expander {
   template <typename T>
   void Patched(int64_t count, T* to) {
     const int64_t patches = ReadAtMost(reader_, count, "the number of patches");
-    const std::vector<uint32_t> positions = Codes(patches, count);
-    const std::vector<T> values = Inner<T>(patches);
+    Scratch<uint32_t> positions_room = Room<uint32_t>(patches);
+    uint32_t* const positions = positions_room.data();
+    Codes(patches, count, positions);
+    Scratch<T> values_room = Room<T>(patches);
+    const T* const values = Inner(patches, values_room.data());
     InnerInto(count, to);
     for (int64_t i = 0; i < patches; ++i) to[positions[i]] = values[i];
   }
@@ -137,7 +204,9 @@ class Expander {
     const uint64_t base = ReadSigned(reader_, "a base");
     const uint64_t step = ReadVarint(reader_, "a step");
     InnerInto(count, to);
-    for (int64_t i = 0; i < count; ++i) to[i] = base + step * to[i];
+    Vectorized([=] {
+      for (int64_t i = 0; i < count; ++i) to[i] = base + step * to[i];
+    });
   }
 
   Source& source_;
@@ -175,7 +244,10 @@ std::vector<int64_t> ReadSplits(Source& source, int64_t count) {
 }
 
 std::vector<uint32_t> ReadCodes(Source& source, int64_t count, int64_t limit) {
-  return Expander(source, 0).Codes(count, limit);
+  source.allowance.Spend(count, sizeof(uint32_t));
+  std::vector<uint32_t> codes(count);
+  Expander(source, 0).Codes(count, limit, codes.data());
+  return codes;
 }
 
 }  // namespace parcel::encoding

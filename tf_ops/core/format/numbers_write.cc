@@ -201,7 +201,7 @@ class Chooser {
     const double scaled = Load<FloatLike<T>>(reinterpret_cast<const char*>(&bits)) * power;
     if (!(std::abs(scaled) < (sizeof(T) == 4 ? 0x1p24 : 0x1p52))) return std::nullopt;
     const T digits = scaled + std::copysign(0.5, scaled);
-    return DecimalBits(digits, power) == bits ? std::optional(digits) : std::nullopt;
+    return DecimalBits<T>(digits, power) == bits ? std::optional(digits) : std::nullopt;
   }
 
   // The number of decimal places that costs the fewest bits, if any fits most of the sample.
