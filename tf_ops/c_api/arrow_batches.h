@@ -19,7 +19,7 @@ class ArrowBatches {
       : fields_(fields), cursor_(cursor), queue_(tasks) {}
 
   // Nothing at the end. What went wrong with a batch is thrown in its turn.
-  std::optional<ArrowNode> Next(int64_t rows) {
+  std::optional<ArrowBatch> Next(int64_t rows) {
     // The batches that wait here hold their window.
     while (queue_.empty() || (queue_.size() <= depth_ && !cursor_.EndsLargeWindow(rows))) queue_.Push(WorkFor(rows));
     const auto first = queue_.Pop();
@@ -28,7 +28,7 @@ class ArrowBatches {
   }
 
  private:
-  using Batch = std::optional<ArrowNode>;
+  using Batch = std::optional<ArrowBatch>;
 
   static constexpr size_t kMaxAhead = 3;
   static constexpr std::chrono::microseconds kMinWork{100};
@@ -41,9 +41,7 @@ class ArrowBatches {
       is_small_ = cursor_.BytesOf(selection.rows) * static_cast<int64_t>(selection.owners.size()) <= kMaxBatchBytes;
       return [&fields = fields_, selection = std::move(selection)]() -> Batch {
         if (selection.rows == 0) return std::nullopt;
-        Buffers batch(fields);
-        selection.Gather(fields, batch);
-        return ToArrow(fields, batch);  // Until then, strings point into the selection's blocks.
+        return ArrowBatch(fields, selection);
       };
     } catch (const Interrupted&) {
       throw;

@@ -7,6 +7,7 @@
 #include "tf_ops/core/runtime/pool.h"
 #include "tf_ops/core/runtime/python.h"
 #include "tf_ops/core/shards/block_order.h"
+#include "tf_ops/core/shards/buffers.h"
 #include "tf_ops/core/shards/cursor.h"
 #include "tf_ops/core/shards/row_picker.h"
 #include "tf_ops/core/shards/shard_writer.h"
@@ -28,12 +29,6 @@ struct DatasetReader : Handle {
     Buffers batch(plan.fields);
     selection.Gather(plan.fields, batch);
     return batch;
-  }
-
-  int64_t ExportRows(const Selection& selection, ArrowArray* to) const {
-    Buffers batch = Gather(selection);
-    Export(ToArrow(plan.fields, batch), to);
-    return selection.rows;
   }
 
   const Plan plan;
@@ -85,8 +80,8 @@ PARCELIO_API parcelio_reader_stream(DatasetReader* reader, int64_t rows, ArrowSc
                                     ArrowArrayStream* stream) {
   const auto next = [=](ArrowArray* to) {
     *result = Call([&] {
-      std::optional<ArrowNode> batch = reader->batches.Next(rows);
-      if (batch) Export(std::move(*batch), to);
+      std::optional<ArrowBatch> batch = reader->batches.Next(rows);
+      if (batch) batch->Export(to);
       return 0;
     });
     return *result >= 0;
@@ -118,7 +113,10 @@ PARCELIO_API parcelio_reader_encodings(DatasetReader* reader) {
 }
 
 PARCELIO_API parcelio_reader_take(DatasetReader* reader, const int64_t* rows, int64_t count, ArrowArray* to) {
-  return Call([&] { return reader->ExportRows(reader->picker.Take({rows, rows + count}), to); });
+  return Call([&] {
+    ArrowBatch(reader->plan.fields, reader->picker.Take({rows, rows + count})).Export(to);
+    return count;
+  });
 }
 
 PARCELIO_API parcelio_writer_new(const char* fields, int64_t fingerprint, const char* compression, void* file) {

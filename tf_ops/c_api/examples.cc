@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tf_ops/c_api/arrow.h"
+#include "tf_ops/c_api/arrow_builder.h"
 #include "tf_ops/c_api/calls.h"
 #include "tf_ops/core/example/encoder.h"
 #include "tf_ops/core/example/parser.h"
@@ -38,47 +38,47 @@ struct ListColumn {
 
 // A large binary array with room for strings of these sizes, and where each starts.
 template <typename SizeOf>
-ArrowNode NewBinary(int64_t count, SizeOf size_of, std::vector<char*>& starts) {
-  ArrowNode node = NewArrowNode(count);
-  auto* const offsets = reinterpret_cast<int64_t*>(node.buffers.emplace_back(NewBuffer(8 * (count + 1))).get());
+ArrowArray* NewBinary(ArrowBuilder& builder, int64_t count, SizeOf size_of, std::vector<char*>& starts) {
+  int64_t* const offsets = builder.Allocate<int64_t>(count + 1);
   offsets[0] = 0;
   for (int64_t i = 0; i < count; ++i) offsets[i + 1] = offsets[i] + size_of(i);
-  char* const data = node.buffers.emplace_back(NewBuffer(offsets[count])).get();
+  char* const data = builder.Allocate(offsets[count]);
   for (int64_t i = 0; i < count; ++i) starts.push_back(data + offsets[i]);
-  return node;
+  return builder.Flat(count, {offsets, data});
 }
 
-ArrowNode Numbers(const example::Column& column) {
-  Buffer numbers = NewBuffer(column.values() * (column.key.type == ValueType::kFloat ? 4 : 8));
-  column.CopyNumbers(numbers.get());
-  ArrowNode node = NewArrowNode(column.values());
-  node.buffers.push_back(std::move(numbers));
-  return node;
+void ExportBinary(const std::vector<std::string_view>& strings, ArrowArray* to) {
+  ArrowBuilder builder;
+  builder.Export(builder.Binary(strings.data(), strings.size()), to);
 }
 
-ArrowNode Lists(const std::vector<int64_t>& splits, int64_t count, ArrowNode items) {
-  Buffer offsets = NewBuffer(8 * (count + 1));
-  std::copy_n(splits.data(), count + 1, reinterpret_cast<int64_t*>(offsets.get()));
-  return ListNode(count, std::move(offsets), std::move(items));
+ArrowArray* Values(ArrowBuilder& builder, const example::Column& column) {
+  if (column.key.type == ValueType::kUnknown) return builder.Nulls(0);
+  if (column.key.type == ValueType::kBytes) return builder.Binary(column.texts.data(), column.texts.size());
+  char* const numbers = builder.Allocate(column.values() * (column.key.type == ValueType::kFloat ? 4 : 8));
+  column.CopyNumbers(numbers);
+  return builder.Flat(column.values(), {numbers});
 }
 
-ArrowNode Nulls(int64_t length) { return {length, {}, {}, length}; }
+ArrowArray* Lists(ArrowBuilder& builder, const std::vector<int64_t>& splits, int64_t count, ArrowArray* items) {
+  int64_t* const offsets = builder.Allocate<int64_t>(count + 1);
+  std::copy_n(splits.data(), count + 1, offsets);
+  return builder.List(count, offsets, items);
+}
 
-ArrowNode ColumnNode(const example::Column& column, int64_t records) {
+ArrowArray* ColumnArray(ArrowBuilder& builder, const example::Column& column, int64_t records) {
   const example::Key& key = column.key;
-  if (key.type == ValueType::kUnknown && !key.is_sequence) return Nulls(records);
-  ArrowNode node = Lists(column.splits, column.lists,
-                         key.type == ValueType::kUnknown ? Nulls(0)
-                         : key.type == ValueType::kBytes ? BinaryNode(column.texts.data(), column.texts.size())
-                                                         : Numbers(column));
-  if (key.is_sequence) node = Lists(column.steps, records, std::move(node));
+  if (key.type == ValueType::kUnknown && !key.is_sequence) return builder.Nulls(records);
+  ArrowArray* array = Lists(builder, column.splits, column.lists, Values(builder, column));
+  if (key.is_sequence) array = Lists(builder, column.steps, records, array);
   const example::Presence* const presence = column.presence.data();
-  node.null_count = records - std::count(presence, presence + records, example::Presence::kPresent);
-  if (node.null_count == 0) return node;
-  char* const valid = (node.buffers[0] = NewBuffer(records / 8 + 1)).get();
+  array->null_count = records - std::count(presence, presence + records, example::Presence::kPresent);
+  if (array->null_count == 0) return array;
+  char* const valid = builder.Allocate(records / 8 + 1);
   std::fill_n(valid, records / 8 + 1, 0);
   for (int64_t i = 0; i < records; ++i) valid[i / 8] |= (presence[i] == example::Presence::kPresent) << i % 8;
-  return node;
+  array->buffers[0] = valid;
+  return array;
 }
 
 // Before they are decoded, which takes a number of one byte to eight.
@@ -128,7 +128,7 @@ PARCELIO_API parcelio_unframe(const char* data, int64_t size, ArrowArray* to, in
     } catch (const Error& error) {
       throw example::RecordError(error, records.size());
     }
-    Export(BinaryNode(records.data(), records.size()), to);
+    ExportBinary(records, to);
     return size - left.size();
   });
 }
@@ -157,17 +157,18 @@ PARCELIO_API parcelio_parse_examples(const Binary* records, const Binary* keys, 
     example::Parser parser(example::Dialect::kProtobuf, known, max_found_keys);
     const int64_t taken = parser.Parse(records->Texts().data(), records->count);
     CheckValues(parser.columns(), taken, max_values);
-    ArrowNode columns = NewArrowNode(taken);
+    ArrowBuilder builder;
+    std::vector<ArrowArray*> columns;
     std::vector<std::string> described;
     for (const example::Column& column : parser.columns()) {
       const auto end = column.presence.begin() + taken;
       if (std::count(column.presence.begin(), end, example::Presence::kAbsent) == taken) continue;
-      columns.children.push_back(ColumnNode(column, taken));
+      columns.push_back(ColumnArray(builder, column, taken));
       described.push_back(std::string{static_cast<char>(column.key.type), column.key.is_sequence} + column.key.name);
     }
-    const std::vector<std::string_view> views(described.begin(), described.end());
-    Export(BinaryNode(views.data(), views.size()), found);
-    Export(std::move(columns), to);
+    ArrowArray* const all = builder.Nested(taken, columns);
+    ExportBinary({described.begin(), described.end()}, found);
+    builder.Export(all, to);
     return taken;
   });
 }
@@ -188,9 +189,10 @@ PARCELIO_API parcelio_encode_examples(const Binary* keys, const ListColumn* colu
     }
     const example::Encoder encoder(all, rows);
     std::vector<char*> starts;
-    ArrowNode records = NewBinary(rows, [&](int64_t row) { return encoder.size(row); }, starts);
+    ArrowBuilder builder;
+    ArrowArray* const records = NewBinary(builder, rows, [&](int64_t row) { return encoder.size(row); }, starts);
     encoder.Write(std::move(starts));
-    Export(std::move(records), to);
+    builder.Export(records, to);
     return 0;
   });
 }
