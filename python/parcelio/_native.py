@@ -34,6 +34,7 @@ _address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 # A capsule keeps a pointer to its name.
 _ARRAY, _STREAM = b"arrow_array", b"arrow_array_stream"
+_encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 @functools.cache
@@ -85,7 +86,7 @@ def ask(name: str, *arguments: Any, malformed: type[errors.Error] = errors.Input
 
 def to_json(tree: Any) -> bytes:
     """JSON for the native code, in which a file's name keeps its bytes."""
-    return json.dumps(tree, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogateescape")
+    return _encoder.encode(tree).encode(errors="surrogateescape")
 
 
 class Handle:

@@ -1,6 +1,7 @@
 """parcelio reads what tfparcel writes, and the other way round."""
 
 import concurrent.futures
+import ctypes
 import datetime
 import pickle
 import shutil
@@ -15,6 +16,8 @@ import parcelio
 import tfparcel as tp
 from corpus import BATCHES, assert_same
 from parcelio import errors
+from parcelio.datasets.plan import plan_of
+from parcelio.datasets.readers import new_reader
 from parcelio.schema.from_arrow import schema_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Encoding a StructuredValue")
@@ -96,6 +99,29 @@ def test_each_codec_of_one_side_is_read_by_the_other(compression, tmp_path):
 def test_batches_are_those_of_read_dataset(data, options, share):
     ours, theirs = data.batches(700, **options, **share), tp.read_dataset(data.info.path, 700, **options, **share)
     assert [numbers_in([batch]) for batch in ours] == [numbers_in([batch]) for batch in theirs]
+
+
+def test_reading_compiles_no_spec_and_lists_the_versions_once(data, monkeypatch):
+    listed, list_names = [], parcelio.fs.list_names
+    monkeypatch.setattr(parcelio.fs, "list_names", lambda *given: listed.append(given) or list_names(*given))
+    monkeypatch.delattr(parcelio._native, "ask")
+    assert numbers_in(parcelio.open(data.info.path).batches()) == list(range(ROWS))
+    assert len(listed) == 1
+
+
+def test_a_column_outlives_the_batch_that_it_is_moved_out_of(data):
+    """Other readers of Arrow's C interface may do that, though pyarrow does not."""
+    reader = new_reader(data.schema, plan_of([data.info], data.schema))
+    batch, rows = parcelio._native.ArrowArray(None).room, (ctypes.c_int64 * 2)(5, 4)
+    parcelio._native.call("reader_take", reader, rows, 2, batch)
+    children, release = 6, 8  # places in an ArrowArray
+    child = (ctypes.c_int64 * 10).from_address(ctypes.c_int64.from_address(batch[children]).value)
+    moved = parcelio._native.ArrowArray(data.schema.arrow.field(0).type)
+    moved.room[:], child[release] = child[:], 0
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(batch[release])(batch)
+    assert not batch[release]
+    others = [data.take([1, 2]) for _ in range(10)]  # which would be given its memory
+    assert pa.array(moved).to_pylist() == [[5, 5], [4]] != others[0]["items"].to_pylist()
 
 
 def test_columns_and_stretches(data):

@@ -19,7 +19,7 @@ class ArrowReader:
     def __init__(self, schema: Schema, plan: bytes, seed: int = 0) -> None:
         self._schema = schema
         # The native code gives one array for each field. Most schemas want nothing more.
-        self._is_flat = len(schema.names) == len(schema) and not any(
+        self._is_flat = len(schema.arrow) == len(schema) and not any(
             len(field.keys) > 1 or dtypes.is_converted(field.dtype) for field in schema
         )
         types = ((field.name, arrow_types.field_type(field, dtypes.bits_type)) for field in schema)
@@ -29,8 +29,8 @@ class ArrowReader:
     def batches(self, batch_size: int | None) -> Iterator[pa.RecordBatch]:
         """Without a size, a batch is a block."""
         size = int(batch_size or 0)
-        for batch in _native.ArrowStream(self._flat, "reader_stream", self._reader, size, malformed=DataLossError):
-            yield self._finished(batch)
+        stream = iter(_native.ArrowStream(self._flat, "reader_stream", self._reader, size, malformed=DataLossError))
+        return stream if self._is_flat else (self._finished(batch) for batch in stream)
 
     def take(self, rows: np.ndarray) -> pa.RecordBatch:
         """`rows` are int64, in one piece of memory."""

@@ -55,7 +55,7 @@ def _open(path: str, open_in: Callable[[Store], tuple[Version, Lease | None]], v
                 raise error from None
             if opened.kind != kinds.DATASET:
                 raise
-    return dataclasses.replace(info_of(path, opened), lease=lease)
+    return info_of(path, opened, lease=lease)
 
 
 def split_entries(version: Version) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def split_info(path: str, version: Version, lease: Lease | None = None) -> Datas
     if name not in entries:
         others = f"; it has {', '.join(entries)}" if entries else ""
         raise NotFoundError(f"{path} has no rows in version {version.id} of the job's output{others}")
-    return dataclasses.replace(info_of(path, dataclasses.replace(version, metadata=entries[name])), lease=lease)
+    return info_of(path, dataclasses.replace(version, metadata=entries[name]), lease=lease)
 
 
 @contextlib.contextmanager
@@ -153,7 +153,9 @@ def _listed(shard: Shard) -> dict[str, Any]:
     return listed
 
 
-def info_of(path: str, version: Version, ready: Mapping[str, Partition] | None = None) -> DatasetInfo:
+def info_of(
+    path: str, version: Version, ready: Mapping[str, Partition] | None = None, lease: Lease | None = None
+) -> DatasetInfo:
     """`ready` are partitions of it that need not be made again."""
     entry = version.metadata
     try:
@@ -163,30 +165,35 @@ def info_of(path: str, version: Version, ready: Mapping[str, Partition] | None =
                 "that this tfparcel reads; upgrade tfparcel"
             )
         check_compression(entry["compression"])
-        return _info_1(path, version) if entry["format_version"] == 1 else _info_2(path, version, ready or {})
+        if entry["format_version"] == 1:
+            return _info_1(path, version, lease)
+        return _info_2(path, version, lease, ready or {})
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise DataLossError(f"the manifest in {version.directory} describes no dataset: {error!r}") from None
 
 
-def _info_1(path: str, version: Version) -> DatasetInfo:
+def _info_1(path: str, version: Version, lease: Lease | None) -> DatasetInfo:
     entry = version.metadata
     shards = tuple(_shard(each | {"form": 0, "compression": entry["compression"]}, version) for each in entry["shards"])
-    return _info(path, version, int(entry["fingerprint"], 16), {UNNAMED: Partition(shards, entry["metadata"])})
+    return _info(
+        path, version, int(entry["fingerprint"], 16), {UNNAMED: Partition(shards, entry["metadata"])}, lease=lease
+    )
 
 
-def _info_2(path: str, version: Version, ready: Mapping[str, Partition]) -> DatasetInfo:
+def _info_2(path: str, version: Version, lease: Lease | None, ready: Mapping[str, Partition]) -> DatasetInfo:
     entry = version.metadata
     fields = tuple(map(Field.from_json, entry["fields"]))
     forms = tuple(
-        Form(int(form["fingerprint"], 16), tuple(StoredColumn(*column) for column in form["columns"]))
-        for form in entry["forms"]
+        Form(int(form["fingerprint"], 16), tuple(map(StoredColumn._make, form["columns"]))) for form in entry["forms"]
     )
     partitions = {
         name: ready.get(name)
         or Partition(tuple(_shard(each, version) for each in listed["shards"]), listed["metadata"])
         for name, listed in sorted(entry["partitions"].items(), key=lambda item: partition_key(item[0]))
     }
-    info = _info(path, version, forms[-1].fingerprint, partitions, listed_fields=fields, listed_forms=forms)
+    info = _info(
+        path, version, forms[-1].fingerprint, partitions, listed_fields=fields, listed_forms=forms, lease=lease
+    )
     inner_ranks = {field.id: len(field.inner_shape) for field in fields}
     counts = [(len(form.columns), sum(inner_ranks[column.id] for column in form.columns)) for form in forms]
     for shard in info.shards:

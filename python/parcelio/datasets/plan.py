@@ -67,7 +67,9 @@ def plan_of(
     total, num_shards, shard_index = sum(info.rows for info in infos), int(num_shards), int(shard_index)
     if rows is None:
         rows = range(total * shard_index // num_shards, total * (shard_index + 1) // num_shards)
-    inner_dims = _inner_dims(infos, schema)
+    inner_dims: dict[str, list[int]] = {}
+    if any(field.default is not None and None in field.inner_shape for field in schema):
+        inner_dims = _stored_inner_dims(infos)
     forms: list[dict[str, Any]] = []
     shards = []
     for version, info in enumerate(infos):
@@ -104,13 +106,12 @@ def _version(info: DatasetInfo) -> dict[str, str]:
     }
 
 
-def _inner_dims(infos: Sequence[DatasetInfo], schema: Schema) -> dict[str, list[int]]:
-    """For each field, what the schema says, or where that leaves a size open, what a shard says."""
-    found = {field.path: [size or 0 for size in field.inner_shape] for field in schema}
-    if any(None in field.inner_shape and field.default is not None for field in schema):
-        for info in infos:
-            for form, shard in {shard.form: shard for shard in info.shards}.items():
-                found |= inner_dims_of(info.schema, info.forms[form], shard)
+def _stored_inner_dims(infos: Sequence[DatasetInfo]) -> dict[str, list[int]]:
+    """For each field that a shard has, the sizes that the schema may leave open."""
+    found: dict[str, list[int]] = {}
+    for info in infos:
+        for form, shard in {shard.form: shard for shard in info.shards}.items():
+            found |= inner_dims_of(info.schema, info.forms[form], shard)
     return found
 
 
@@ -121,7 +122,8 @@ def _form(info: DatasetInfo, form: Form, schema: Schema, inner_dims: dict[str, l
     for field in schema:
         position = positions.get(own[field.path].id) if field.path in own else None
         if position is None:
-            columns.append(_absent(field, own.get(field.path, field), inner_dims[field.path]))
+            sizes = inner_dims.get(field.path, [size or 0 for size in field.inner_shape])
+            columns.append(_absent(field, own.get(field.path, field), sizes))
         elif (stored := form.columns[position]).kind == field.kind and stored.dtype == field.dtype:
             columns.append(position)
         else:

@@ -7,7 +7,20 @@ from parcelio.schema import Schema
 
 
 def fields_json(schema: Schema) -> bytes:
-    return _native.to_json([field.to_json() for field in schema])
+    """What `FieldsOf` in tf_ops/core/shards/buffers.h reads, and no more."""
+    return _native.to_json(
+        [
+            {
+                "path": field.path,
+                "kind": field.kind,
+                "dtype": field.dtype,
+                "shape": field.shape,
+                "ragged_rank": field.ragged_rank,
+                "splits_dtype": field.splits_dtype,
+            }
+            for field in schema
+        ]
+    )
 
 
 def new_reader(schema: Schema, plan: bytes, seed: int = 0) -> _native.Handle:

@@ -46,8 +46,14 @@ def field_type(field: Field, type_of: Callable[[str, str | None], pa.DataType] =
 def arrow_schema(fields: Sequence[Field], spec_json: str) -> pa.Schema:
     if not fields:
         raise InputError("the batch has no tensors, so it has no rows")
-    types = [(field.names, field_type(field)) for field in fields if has_column(field, fields)]
+    if all(len(field.keys) == 1 and field.kind != "shape" for field in fields):
+        columns = {str(field.keys[0]): field_type(field) for field in fields}
+    else:
+        types = [(field.names, field_type(field)) for field in fields if has_column(field, fields)]
+        columns = lists.group(types, pa.struct)
     metadata = {SPEC_KEY: spec_json}
-    if len(compiled.facts_of(spec_json.encode()).paths) != len(fields):
+    # Only an opaque composite hides fields, so most specs need not be compiled to be read.
+    may_hide = any(".components" in field.path for field in fields)
+    if may_hide and len(compiled.facts_of(spec_json.encode()).paths) != len(fields):
         metadata[FIELDS_KEY] = json.dumps([field.to_json() for field in fields])
-    return pa.schema(lists.group(types, pa.struct), metadata)
+    return pa.schema(columns, metadata)

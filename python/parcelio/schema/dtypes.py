@@ -48,6 +48,7 @@ def bits_type(dtype: str, meaning: str | None = None) -> pa.DataType:
     return arrow_type(dtype, meaning)
 
 
+@functools.lru_cache(maxsize=256)
 def is_converted(dtype: str) -> bool:
     return bool(_NARROW.fullmatch(dtype)) or dtype.startswith("complex")
 

@@ -49,12 +49,20 @@ class Field:
     @classmethod
     def from_json(cls, listed: dict[str, Any]) -> "Field":
         """The inverse of `to_json`."""
-        tuples: dict[str, Any] = {name: tuple(value) for name, value in listed.items() if isinstance(value, list)}
-        return cls(**listed | tuples)
+        values = _DEFAULTS | listed
+        if values.keys() != _NAMES:
+            raise TypeError(f"a field lacks, or cannot have, {sorted(values.keys() ^ _NAMES)}")
+        for name in ("keys", "shape", "default"):
+            if isinstance(values[name], list):
+                values[name] = tuple(values[name])
+        # As pickle does. A frozen class's constructor takes three times as long, for each column that is opened.
+        field = object.__new__(cls)
+        vars(field).update(values)
+        return field
 
     def to_json(self) -> dict[str, Any]:
         """As a dataset's manifest lists it."""
-        return {name: value for name, value in vars(self).items() if name != "is_number"}
+        return {name: getattr(self, name) for name in _LISTED}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -85,6 +93,11 @@ class Field:
     def inner_shape(self) -> tuple[int | None, ...]:
         """The dimensions below the rows and the ragged ones, which are the same in all rows of a dataset."""
         return () if self.kind == "sparse" else self.shape[1 + self.ragged_rank :]
+
+
+_NAMES = frozenset(each.name for each in dataclasses.fields(Field))
+_LISTED = [each.name for each in dataclasses.fields(Field) if each.name != "is_number"]
+_DEFAULTS = {each.name: each.default for each in dataclasses.fields(Field) if each.default is not dataclasses.MISSING}
 
 
 def check_columns(columns: Sequence[Column] | None) -> None:

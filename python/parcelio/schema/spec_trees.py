@@ -15,7 +15,7 @@ _SPARSE = "SPARSE_TENSOR_SPEC"
 
 def text_of(tree: Tree) -> str:
     """As `tfparcel.spec_to_json` writes it."""
-    return json.dumps(tree, separators=(",", ":"), ensure_ascii=False)
+    return json.dumps(tree, separators=(",", ":"), ensure_ascii=False, check_circular=False)
 
 
 def entries_of(tree: Tree) -> dict[str, Tree] | None:

@@ -85,10 +85,14 @@ class Catalog:
             if version is None and marker.role == GRACE:
                 self.find(listing, version_id)  # raises: its files have gone
             # A pruner removes markers under its own lock, so one that is still there now will see ours.
-            if version and (not fs.is_local(self.folder) or version.id in self.listing().readable):
+            if version and (not fs.is_local(self.folder) or self._is_still_marked(marker)):
                 break
         assert version
         return version, lease
+
+    def _is_still_marked(self, marker: Marker) -> bool:
+        """Whether its version has a marker now: most often the same one, which spares a listing."""
+        return fs.is_file(marker.path) or marker.id in self.listing().readable
 
     def read(self, marker: Marker) -> Version | None:
         """The version that a marker of a listing stands for, or None if it has been pruned since."""
