@@ -288,3 +288,9 @@ def test_a_sequence_feature_is_stored_ragged(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"a": [1, 2]}\n{}')
     convert(tmp_path / "a.jsonl", tmp_path / "out", features={"a": tf.io.FixedLenSequenceFeature([], tf.int64, True)})
     assert rows_of(tmp_path / "out")["a"].to_list() == [[1, 2], []]
+
+
+def test_the_result_has_the_spec_of_what_was_written(tmp_path):
+    (tmp_path / "rows.csv").write_text("a\n1\n")
+    done = convert(tmp_path / "rows.csv", tmp_path / "out")
+    assert (done.format, done.rows, done.spec) == ("dataset", 1, tp.datasets.dataset_info(tmp_path / "out").spec)

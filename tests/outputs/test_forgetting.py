@@ -255,7 +255,7 @@ def preprocessing_fn(inputs):
 def per_key_job(folder, outputs):
     (folder / "rows.csv").write_text("name,x\nZelda,1\nZelda,3\nZelda Quux,1\nZelda Quux,5\nZoe,2\nZoe,6\n")
     (folder / "features.py").write_text(PER_KEY % outputs)
-    run_transform(folder / "rows.csv", folder / "features.py", folder / "shop")
+    run_transform(folder / "rows.csv", folder / "features.py", folder / "shop", partition="1")
     return folder / "shop"
 
 
@@ -270,16 +270,19 @@ def test_a_purge_takes_a_value_out_of_files_of_statistics_and_leaves_a_key_that_
         assert sum(b"forgotten" in line for line in transform.vocabulary_by_name(file)) == 2
     found = {name: float(value[0]) for name, value in transform({"name": ["Zoe"], "x": [3.0]}).items()}
     assert found == pytest.approx({"plain": 0.25, "lower": 0.25, "initial": 0.4})
+    (tmp_path / "next.csv").write_text("name,x\nZelda,1\nZoe,4\n")
+    run_transform(tmp_path / "next.csv", tmp_path / "features.py", shop, partition="2")
+    assert column(shop / "data", "plain") == [0, 1, 0.5]
+    assert not places_of("elda", shop)
 
 
 def test_a_purge_is_refused_while_the_model_holds_a_key_that_was_made_from_the_value(tmp_path):
     shop = per_key_job(tmp_path, '{"x": tft.scale_to_0_1_per_key(x, tf.strings.lower(name))}')
     with pytest.raises(FailedPreconditionError, match="saved model holds the value itself"):
         parcelio.delete_rows(shop, "name", "Zelda", purge=True)
-    parcelio.delete_rows(shop, "name", "Zelda")
-    run_transform(tmp_path / "rows.csv", tmp_path / "features.py", shop, overwrite=True)
-    parcelio.delete_rows(shop, "name", "Zelda", purge=True)
-    assert parcelio.delete_rows(shop, "name", "Ada", purge=True).rows == 0
+    assert parcelio.delete_rows(shop, "name", "Zelda").rows == 2
+    run_transform(tmp_path / "rows.csv", tmp_path / "features.py", shop, partition="1", refresh=True, overwrite=True)
+    assert parcelio.delete_rows(shop, "name", "Zelda", purge=True).purged
 
 
 def test_rows_that_were_applied_elsewhere_are_found_by_the_raw_value_too(made, shop, tmp_path):
