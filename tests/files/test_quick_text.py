@@ -16,6 +16,8 @@ from parcelio.files.decode import csv_types, json_tables, jsonl, text
 from parcelio.files.decode.ahead import map_ahead
 from parcelio.files.decode.blocks import BadRows
 from parcelio.files.decode.csv import CsvSource
+from parcelio.files.errors import SourceError
+from parcelio.files.infer.inference import infer
 from parcelio.files.plan import reader, survey
 
 COLUMNS = [
@@ -92,6 +94,26 @@ def test_arrow_takes_only_json_that_python_reads_alike(end, tmp_path, monkeypatc
     assert sum(map(bool, taken)) > len(lines) // 20 and not all(taken)
     monkeypatch.setattr(jsonl, "parser_like", lambda *_: None)
     assert found == list(blocks_of(path, COLUMNS))
+
+
+@pytest.mark.parametrize("columns", [None, ["x", "l"]])
+def test_types_are_inferred_alike_whichever_parser_takes_a_chunk(columns, tmp_path, monkeypatch):
+    def inferred():
+        try:
+            return infer(path, columns=columns, finds_traits=True)
+        except SourceError as error:
+            return str(error)
+
+    usual = [json.dumps({"id": 1, "x": 0.1, "y": None, "s": "7", "b": True, "l": [0.5, 2], "other": []})] * 12
+    path, taken, parse = tmp_path / "a.jsonl", [], json_tables.TableParser.parse
+    monkeypatch.setattr(json_tables.TableParser, "parse", lambda *given: taken.append(parse(*given)) or taken[-1])
+    for odd in ODD_LINES[:: 8 if columns else 1]:
+        path.write_bytes("\n".join([*usual, odd, *usual]).encode(errors="surrogateescape"))
+        found = inferred()
+        with monkeypatch.context() as patch:
+            patch.setattr(jsonl, "parser_like", lambda *_: None)
+            assert found == inferred(), odd
+    assert sum(map(bool, taken)) > len(taken) // 5 and not all(taken)
 
 
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.jsonl.gz"])

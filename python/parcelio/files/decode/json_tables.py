@@ -24,7 +24,7 @@ _MAX_KEYS = 2000
 _MAX_LEVELS = 3
 _MAX_CHUNK_BYTES = 3 << 20  # No row of it can have too many values.
 _EXACT_INTEGERS = 2.0**53
-_TYPES = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
+_TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,15 +54,15 @@ class TableParser:
 
 
 def parser_like(rows: Sequence[dict[str, Any]], source: Source) -> TableParser | None:
-    """The parser of rows like these, if features are asked for and all values are plain ones or lists of them."""
-    if not are_typed(source.columns) or dataclasses.replace(source.style, exact=False) != NumberStyle():
+    """The parser of rows like these, if all values are plain ones or lists of them."""
+    if dataclasses.replace(source.style, exact=False) != NumberStyle():
         return None
     keys = dict.fromkeys(itertools.chain.from_iterable(rows))
     similar = set(map(loose_name, source.wanted)) & set(map(loose_name, keys.keys() - source.wanted))
     if similar or not 0 < len(keys) <= _MAX_KEYS or len(keys) * len(rows) > MAX_CELLS:
         return None
-    dtypes: dict[str, set[str]] = {}
-    for column in source.columns or ():
+    is_typed, dtypes = are_typed(source.columns), dict[str, set[str]]()
+    for column in source.columns or () if is_typed else ():
         dtypes.setdefault(column.source, set()).add(column.dtype)
         for key in column.partition_keys:
             dtypes.setdefault(key, set()).add("int64")
@@ -75,7 +75,8 @@ def parser_like(rows: Sequence[dict[str, Any]], source: Source) -> TableParser |
         if (type_ := _type_of([row.get(key) for row in rows], fraction)) is None or not key.isprintable():
             return None
         fields.append((key, type_))
-    return TableParser(pa.schema(fields), {parent for name in source.wanted for parent in with_parents(name)})
+    wanted = keys if source.columns is None else {parent for name in source.wanted for parent in with_parents(name)}
+    return TableParser(pa.schema(fields), wanted)
 
 
 def _type_of(cells: list[Any], fraction: pa.DataType | None, levels: int = 0) -> pa.DataType | None:
@@ -85,6 +86,8 @@ def _type_of(cells: list[Any], fraction: pa.DataType | None, levels: int = 0) ->
         return None if inner is None else pa.list_(inner)
     if kinds - {int} == {bytes}:
         return fraction
+    if kinds == {int} and max(abs(cell or 0) for cell in cells) >= 2**63:  # Python's parser makes text of these.
+        return None
     return pa.null() if not kinds else _TYPES.get(kinds.pop()) if len(kinds) == 1 else None
 
 
