@@ -21,6 +21,7 @@ MAX_RECORD_BYTES = 64 << 20
 MAX_RECORD_VALUES = 16_000_000
 _CHUNK_BYTES = 4 << 20
 _SAMPLE_BYTES = 16 << 10
+_WINDOW_BYTES = 32 << 10  # in which the starts of records are found with one read
 _LENGTH = struct.Struct("<Q")
 _FRAME_BYTES = 16  # The length, its checksum, and the checksum of the record.
 
@@ -98,12 +99,15 @@ class TfRecordSource(Source):
 
     def _offsets(self) -> Iterator[int]:
         """Where the records start. Damage ends the list early, and is reported by the piece that reads it."""
-        offset = 0
+        offset, last = 0, self.file.size - _FRAME_BYTES
         with open_file(self.file) as file:
-            while offset + _FRAME_BYTES <= self.file.size:
-                yield offset
-                file.seek(offset)
-                offset += _LENGTH.unpack(file.read(_LENGTH.size))[0] + _FRAME_BYTES
+            while offset <= last:
+                start = file.seek(offset)
+                window = file.read(_WINDOW_BYTES)
+                stop = min(start + max(len(window) - _LENGTH.size, 0), last)
+                while offset <= stop:
+                    yield offset
+                    offset += _LENGTH.unpack_from(window, offset - start)[0] + _FRAME_BYTES
 
     def _place(self, span: Span, first: int, index: int) -> str:
         before = sum(1 for offset in self._offsets() if offset < span[0]) if span[0] else 0
