@@ -213,8 +213,13 @@ def used_ids(info: DatasetInfo, partition: Partition, output: str, rows: np.ndar
             for lengths in levels:
                 chosen = np.repeat(chosen, lengths)
             numbers = numbers[chosen]
-        found.append(np.unique(numbers))
-    return np.unique(np.concatenate(found))
+        found.append(_distinct(numbers))
+    return _distinct(np.concatenate(found))
+
+
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """Asked for counts, NumPy sorts. Otherwise it hashes, which is many times slower."""
+    return np.unique(numbers, return_counts=True)[0]
 
 
 def _blocks(info: DatasetInfo, partition: Partition, output: str) -> Iterator[inputs.Items]:
