@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+import tfparcel as tp
 from benchmarks.timing import check_equal, compare, print_header, print_row
 from parcelio.client import Client
 from parcelio.client.specs_file import SpecsFile, StoredFunction, write_specs_file
@@ -29,6 +30,15 @@ def _floats(count: int) -> list[float]:
     return [_chance.random() for _ in range(count)]
 
 
+def _weights(count: int) -> dict[str, Any]:
+    indices = [[index] for index in sorted(_chance.sample(range(10**6), count))]
+    return {"indices": indices, "values": _floats(count), "dense_shape": [10**6]}
+
+
+def _structs(count: int) -> list[dict[str, Any]]:
+    return [{"id": number, "name": f"word{number}"} for number in _ids(count)]
+
+
 def _lists(dtype: tf.DType, rank: int = 2) -> tf.RaggedTensorSpec:
     return tf.RaggedTensorSpec([None] * rank, dtype)
 
@@ -47,6 +57,16 @@ _SHAPES: dict[str, tuple[Any, Callable[[], dict[str, Any]]]] = {
         lambda: {"user": {"age": _floats(1)[0], "seen": _ids(10)}, "item": {"title": _words(5)}},
     ),
     "20 sparse ids": ({"x": tf.SparseTensorSpec([None, None], tf.int64)}, lambda: {"x": _ids(20)}),
+    "20 sparse weights, with indices": ({"x": tf.SparseTensorSpec([None, 10**6])}, lambda: {"x": _weights(20)}),
+    "20 bools": ({"x": tf.TensorSpec([None, 20], tf.bool)}, lambda: {"x": [each < 0.5 for each in _floats(20)]}),
+    "a matrix of 8 by 8 ids": (
+        {"x": tf.TensorSpec([None, 8, 8], tf.int32)},
+        lambda: {"x": [_ids(8) for _ in range(8)]},
+    ),
+    "a list of 5 structs": (
+        tp.batch_spec_of({"x": tf.experimental.StructuredTensor.from_pyval([_structs(1), _structs(2)])}),
+        lambda: {"x": _structs(5)},
+    ),
 }
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import itertools
 import json
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ import tensorflow as tf
 import tfparcel as tp
 from corpus import BATCHES
 from parcelio.client import Client
+from parcelio.client.index_text import cut_out_lists
 from parcelio.client.specs_file import SPECS_FILE, SpecsFile, StoredFunction, write_specs_file
 from parcelio.errors import DataLossError, InputError, NotFoundError
 from tfparcel.serving.description import signature_fields
@@ -232,3 +234,100 @@ def test_wrong_arguments_and_files(towers, tmp_path, client_for):
     (tmp_path / "edited").write_text((towers / SPECS_FILE).read_text().replace("int64", "int32"))
     with pytest.raises(DataLossError, match="does not match its checksum"):
         Client(tmp_path / "edited", "user")
+
+
+def random_sparse(seed):
+    """A batch, and its rows in every form that a request takes."""
+    rng = np.random.default_rng(seed)
+    shape = [int(rng.integers(1, 14)), *map(int, rng.integers(1, 13, rng.integers(0, 3)))]
+    mask = rng.random(shape) < 0.6
+    if len(shape) == 2 and seed % 2:
+        mask = np.sort(mask)[:, ::-1]
+    batch = tf.sparse.from_dense(mask * rng.integers(1, 99, shape))
+    indices, values, rows = batch.indices.numpy(), batch.values.numpy(), []
+    for row in range(shape[0]):
+        own = rng.permutation(np.flatnonzero(indices[:, 0] == row))
+        within = indices[own, 1] if len(shape) == 2 and rng.random() < 0.5 else indices[own, 1:]
+        rows.append({"indices": within.tolist() if seed % 3 else within, "values": values[own].tolist()})
+        if len(shape) == 2 and seed % 2 and (row or seed % 4 == 1):
+            rows[-1] = values[np.sort(own)].tolist() or None
+        elif not row or rng.random() < 0.5:
+            rows[-1]["dense_shape"] = shape[1:]
+    return batch, rows
+
+
+def test_sparse_rows_in_any_form_give_tensorflows_tensors_and_bytes(client_for):
+    for seed in range(60):
+        batch, rows = random_sparse(seed)
+        sizes = batch.shape[1:] if seed % 4 < 2 else [None] * (len(batch.shape) - 1)
+        client = client_for({"s": tf.SparseTensorSpec([None, *sizes], tf.int64)})
+        rows, parts = [{"s": row} for row in rows], ("indices", "values", "dense_shape")
+        tensors = {f"s.{part}": getattr(batch, part).numpy().tolist() for part in parts}
+        assert json.loads(client.request(rows))["inputs"] == tensors
+        expected = tp.serialize_rows({"s": batch}).numpy().tolist()
+        header = len(b"PCL\x01") + 12  # with the fingerprint of the spec
+        found = records_in(client.request(rows, signature="serving_rows"))
+        assert [row[header:] for row in found] == [row[header:] for row in expected]
+        parsed = client.response({"outputs": tensors})
+        for spacing in ({}, {"indent": 4}, {"separators": (",", ":")}):
+            assert client.response(json.dumps({"outputs": tensors}, **spacing).encode()) == parsed
+        backwards = tensors | {name: tensors[name][::-1] for name in ("s.indices", "s.values")}
+        again = json.loads(client.request(client.response({"outputs": backwards})))["inputs"]
+        assert (again["s.indices"], again["s.values"]) == (tensors["s.indices"], tensors["s.values"])
+
+
+@pytest.mark.parametrize("spacing", [{}, {"indent": 4}, {"separators": (",", ":")}])
+def test_the_indices_of_lists_are_not_parsed_one_by_one(spacing):
+    indices = [[1, 0], *([10, place] for place in range(12)), [11, 0]]
+    text, found = cut_out_lists(json.dumps({"a.indices": indices, "b": [[1]], "c.indices": indices[:2]}, **spacing))
+    tree = json.loads(text)
+    assert {name: found.get(tree[name]) for name in ("a.indices", "c.indices")} == {
+        "a.indices": ([1, 10, 11], [1, 12, 1]),
+        "c.indices": ([1, 10], [1, 1]),
+    }
+
+
+def test_any_change_to_a_sparse_answer_is_read_as_json_reads_it(client_for):
+    client = client_for({"s": tf.SparseTensorSpec([None, None], tf.int64)})
+    outputs = {"s.indices": [[0, 0], [0, 1], [2, 0], [2, 1]], "s.values": [5, 6, 7, 8], "s.dense_shape": [3, 2]}
+    text = json.dumps({"note": {"s.indices": [[0, 0], [1, 0]]}, "outputs": outputs})
+
+    def outcome(read, body):
+        try:
+            return read(body)
+        except InputError as error:
+            return "not JSON" if "not JSON" in str(error) else str(error)
+        except json.JSONDecodeError:
+            return "not JSON"
+
+    for whole in (text, json.dumps({"outputs": outputs})):
+        for at, width, new in itertools.product(range(len(whole)), (0, 1), ["", *'013-. ,[]"}']):
+            body = whole[:at] + new + whole[at + width :]
+            assert outcome(client.response, body) == outcome(lambda each: client.response(json.loads(each)), body), body
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"indices": [5], "values": [1], "dense_shape": [5]}, r"an index is outside the dense shape \[5\]"),
+        ({"indices": [0], "values": [1], "dense_shape": [5, 5]}, "expected an index of 1 numbers"),
+        ({"indices": [True], "values": [1]}, "expected int64, found True"),
+        ({"indices": [2**62], "values": [1]}, "expected an index"),
+        ({"indices": [[2], [0], [2]], "values": [1, 2, 3]}, r"the index \[2\] is given twice"),
+        ({"values": [1]}, "expected the keys"),
+    ],
+)
+def test_a_bad_sparse_row_is_found_among_wider_ones(client_for, row, message):
+    wide = {"s": {"indices": [7], "values": [1], "dense_shape": [9]}}
+    with pytest.raises(InputError, match=rf"row 1, \['s'\]: {message}"):
+        client_for({"s": tf.SparseTensorSpec([None, None], tf.int64)}).request([wide, {"s": row}, {"s": [1]}])
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [({}, r"row 1 lacks \['x'\]"), ({"n": 1, "m": 2}, r"row 1: the model has no input \['x'\]\[1\]\['m'\]")],
+)
+def test_a_bad_item_of_a_list_of_structs_is_named(client_for, item, message):
+    items = tf.experimental.StructuredTensor.from_pyval([[{"n": 1}], [{"n": 2}, {"n": 3}]])
+    with pytest.raises(InputError, match=message):
+        client_for(tp.batch_spec_of({"x": items})).request([{"x": [{"n": 1}]}, {"x": [{"n": 2}, item]}])

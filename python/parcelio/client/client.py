@@ -53,7 +53,7 @@ class Client:
         if self._fingerprint is None:
             raise InputError(f"the specs file describes no signature {own.rows!r}; use {own.tensors!r}")
         records = self._requests.records(list(rows), bytes.fromhex(self._fingerprint))
-        return rest.request_body(own.rows, {names.ROWS_INPUT: list(map(rest.base64_of, records))})
+        return rest.request_body(own.rows, {names.ROWS_INPUT: rest.encoded_bytes(records)})
 
     def response(self, body: str | bytes | dict[str, Any]) -> list[dict[str, Any]]:
         """The rows in a server's answer, which is text or parsed JSON. An answer that holds an error raises it."""

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import numbers
+import operator
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from parcelio.client import rest
@@ -48,17 +49,26 @@ def to_bytes(values: Sequence[Any], dtype: str) -> bytes:
     return packed
 
 
-def to_row_bytes(values: Sequence[Any], dtype: str, splits: Sequence[int]) -> Iterator[bytes]:
+def to_row_bytes(values: Sequence[Any], dtype: str, splits: Sequence[int]) -> list[bytes]:
     """The bytes of the values between each two splits."""
     if dtype == "string":
-        encoded = [value if type(value) is bytes else value.encode() for value in values]
-        lengths = to_bytes(list(map(len, encoded)), "uint32")
-        return (
-            lengths[4 * start : 4 * stop] + b"".join(encoded[start:stop]) for start, stop in itertools.pairwise(splits)
-        )
+        text, sizes = _joined(values)
+        lengths, starts = to_bytes(sizes, "uint32"), list(itertools.accumulate(sizes, initial=0))
+        return [
+            lengths[4 * start : 4 * stop] + text[starts[start] : starts[stop]]
+            for start, stop in itertools.pairwise(splits)
+        ]
     packed = to_bytes(values, dtype)
     width = len(packed) // max(len(values), 1)
-    return (packed[width * start : width * stop] for start, stop in itertools.pairwise(splits))
+    return [packed[width * start : width * stop] for start, stop in itertools.pairwise(splits)]
+
+
+def _joined(strings: Sequence[Any]) -> tuple[bytes, list[int]]:
+    """The bytes of all, and how many each has."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        return "".join(strings).encode("ascii"), list(map(len, strings))
+    encoded = [value if type(value) is bytes else value.encode() for value in strings]
+    return b"".join(encoded), list(map(len, encoded))
 
 
 def to_json(values: list[Any], dtype: str) -> list[Any]:
@@ -79,10 +89,9 @@ def _fit(values: Sequence[Any], dtype: str) -> bool:
 
 
 def _of_kind(values: Sequence[Any], kind: type, convert: type, dtype: str) -> list[Any]:
-    types = types_of(values)
-    if types <= {convert}:
+    if operator.countOf(map(type, values), convert) == len(values):
         return list(values)
-    if types <= {int, float} and convert is float:
+    if convert is float and types_of(values) <= {int, float}:
         with contextlib.suppress(OverflowError):
             return list(map(float, values))
     converted = []

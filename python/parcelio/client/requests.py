@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from parcelio.client import columns, elements, rest
+from parcelio.client.sparse import SparseColumn
 from parcelio.client.specs_file import SignatureField
 from parcelio.errors import InputError
 
@@ -61,29 +62,29 @@ class Requests:
         for field, is_rows, values in zip(self._fields, self._is_rows, self._values(rows), strict=True):
             rest.require_json_dtype(field.path or "the input", field.dtype, rows_signature)
             if is_rows:
-                tensors = columns.column_of(field, values).tensors()
+                tensors = _column_of(field, values).tensors()
             elif not field.shape:
                 if field.kind != "dense":
                     raise InputError(f"{field.path} is {field.kind} and has no dimension, so no row can hold it")
-                tensors = columns.column_of(dataclasses.replace(field, shape=[1]), values[:1]).tensors()[0]
+                tensors = _column_of(dataclasses.replace(field, shape=[1]), values[:1]).tensors()[0]
             else:
-                tensors = columns.column_of(field, _rows_of_shared(field, values[0])).tensors()
+                tensors = _column_of(field, _rows_of_shared(field, values[0])).tensors()
             inputs.update(zip(field.tensors, tensors, strict=True))
         return inputs
 
     def records(self, rows: Sequence[Any], fingerprint: bytes) -> list[bytes]:
         """The strings that `serialize_rows` gives. A field of the size 1 is repeated in each."""
-        parts = []
+        parts = [[_ROW_HEADER + fingerprint] * len(rows)]
         for field, is_rows, values in zip(self._fields, self._is_rows, self._values(rows), strict=True):
             if not is_rows and field.shape and field.shape[0] != 1:
                 raise InputError(f"{field.path} is not made of rows, so the request needs the signature for tensors")
-            parts.append(columns.column_of(field, values).records())
-        header = _ROW_HEADER + fingerprint
-        return [header + b"".join(row) for row in zip(*parts, strict=True)]
+            parts += _column_of(field, values).record_parts()
+        return list(map(b"".join, zip(*parts, strict=True)))
 
     def _values(self, rows: Sequence[Any]) -> list[Sequence[Any]]:
         """For each field, its value in each row."""
-        for number, row in enumerate(() if _are_known_dicts(rows, self._tree) else rows):
+        are_plain = elements.types_of(rows) <= {dict} and _are_known_dicts(rows, self._tree)
+        for number, row in enumerate(() if are_plain else rows):
             with columns.at(f"row {number}"):
                 if not isinstance(row, Mapping):
                     raise InputError(f"expected a dict, found {elements.described(row)}")
@@ -104,15 +105,26 @@ class Requests:
         return all_values
 
 
+def _column_of(field: SignatureField, values: Sequence[Any]) -> columns.NestedColumn | SparseColumn:
+    """`values` has one entry for each row."""
+    return SparseColumn(field, values) if field.kind == "sparse" else columns.NestedColumn(field, values)
+
+
 def _find_in_each(nodes: Sequence[Any], keys: Sequence[str | int]) -> Sequence[Any]:
     while keys and elements.types_of(nodes) == {dict}:
         key, *keys = keys
         nodes = [node.get(key, _ABSENT) for node in nodes]
+    if keys and isinstance(keys[0], str) and elements.types_of(nodes) == {list}:  # the items of StructuredTensors
+        lengths, items = columns.unnested(nodes)
+        if _Absent not in elements.types_of(found := _find_in_each(items, keys)):
+            return columns.cut(found, columns.splits_of(lengths))
     return [_find(node, keys) for node in nodes] if keys else nodes
 
 
 def _are_known_dicts(nodes: Sequence[Any], tree: _Tree) -> bool:
-    """Whether all are plain dicts with no unknown key at any depth. If not, each must be looked at."""
+    """Whether all are plain dicts, or lists of such, with no unknown key at any depth. If not, each needs a look."""
+    if elements.types_of(nodes) == {list} and all(isinstance(key, str) for key in tree):
+        return _are_known_dicts(columns.unnested(nodes)[1], tree)
     return (
         elements.types_of(nodes) <= {dict}
         and set().union(*nodes) <= tree.keys()

@@ -1,17 +1,19 @@
 """The outputs of a signature as rows of plain values."""
 
-import itertools
+import bisect
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 from parcelio.client import columns, elements, rest
+from parcelio.client.index_text import Lists, cut_out_lists
 from parcelio.client.requests import keys_of, made_of_rows
 from parcelio.client.specs_file import SignatureField
 from parcelio.errors import InputError
 
 
 def rows_of(body: str | bytes | dict[str, Any], fields: Sequence[SignatureField]) -> list[dict[str, Any]]:
-    outputs = rest.outputs_of(body, [name for field in fields for name in field.tensors])
+    outputs = _outputs(body, fields)
     values = []
     for field in fields:
         with columns.at(f"the response's {field.path or 'output'}"):
@@ -32,6 +34,20 @@ def rows_of(body: str | bytes | dict[str, Any], fields: Sequence[SignatureField]
     return list(map(_with_lists, rows)) if has_lists else rows
 
 
+def _outputs(body: str | bytes | dict[str, Any], fields: Sequence[SignatureField]) -> dict[str, Any]:
+    """The JSON value of each tensor, or `Lists` for indices that were found to be such without parsing them."""
+    names = [name for field in fields for name in field.tensors]
+    sparse = [field.tensors[0] for field in fields if field.kind == "sparse"]
+    if sparse and isinstance(body, str | bytes):
+        with contextlib.suppress(UnicodeDecodeError, InputError):  # which the whole text gives again, with its place
+            text, found = cut_out_lists(body if isinstance(body, str) else body.decode())
+            outputs = rest.outputs_of(text, names)
+            lists = {name: found.pop(outputs[name], None) for name in sparse if isinstance(outputs[name], int)}
+            if not found and all(lists.values()):
+                return outputs | lists
+    return rest.outputs_of(body, names)
+
+
 def _dense(field: SignatureField, tensor: Any) -> Any:
     return _checked(tensor, field.dtype, field.shape)
 
@@ -43,7 +59,7 @@ def _ragged(field: SignatureField, values: Any, *all_splits: Any) -> Any:
 
 def _shape(field: SignatureField, *tensors: Any) -> Any:
     def dicts(shape: Sequence[int]) -> Any:
-        return [dicts(shape[1:]) for _ in range(shape[0])] if shape else {}
+        return [dicts(shape[1:]) if shape[1:] else {} for _ in range(shape[0])] if shape else {}
 
     return _partitioned(dicts(_checked(tensors[-1], "int64", [None])), tensors[:-1])
 
@@ -51,28 +67,32 @@ def _shape(field: SignatureField, *tensors: Any) -> Any:
 def _sparse(field: SignatureField, indices: Any, values: Any, dense_shape: Any) -> Any:
     """Lists, where only the entries set the width and each row's entries are its first places. Otherwise dicts."""
     shape = _checked(dense_shape, "int64", [None if field.shape is None else len(field.shape)])
+    values, is_open = _checked(values, field.dtype, [None]), (field.shape or [])[1:] == [None]
+    if isinstance(indices, Lists):
+        splits = columns.splits_of(indices.lengths)
+        if is_open and splits[-1] == len(values) and indices.rows[-1] < shape[0] and max(indices.lengths) <= shape[1]:
+            lists = dict(zip(indices.rows, columns.cut(values, splits), strict=True))
+            return [lists.get(row) or [] for row in range(shape[0])]
+        indices = [(row, place) for row, length in zip(*indices, strict=True) for place in range(length)]
     (count, rank), numbers = _flattened(indices, "int64", [None, len(shape)])
-    values, axes = _checked(values, field.dtype, [None]), [numbers[axis::rank] for axis in range(rank)]
+    axes = [numbers[axis::rank] for axis in range(rank)]
     if count != len(values):
         raise InputError(f"there are {count} indices, but {len(values)} values")
     if count and any(min(axis) < 0 or max(axis) >= size for axis, size in zip(axes, shape, strict=True)):
         raise InputError(f"an index is outside the dense shape {shape}")
     if not shape:
         return {"indices": [[] for _ in values], "values": values, "dense_shape": shape}
-    rows: list[list[int]] = [[] for _ in range(shape[0])]  # the numbers of each one's entries
-    for entry, row in enumerate(axes[0]):
-        rows[row].append(entry)
-    is_open = (field.shape or [])[1:] == [None]
-    if is_open and all([axes[1][entry] for entry in row] == list(range(len(row))) for row in rows):
-        return [[values[entry] for entry in row] for row in rows]
-    return [
-        {
-            "indices": [numbers[entry * rank + 1 : (entry + 1) * rank] for entry in row],
-            "values": [values[entry] for entry in row],
-            "dense_shape": shape[1:],
-        }
-        for row in rows
-    ]
+    if axes[0] != sorted(axes[0]):
+        order = sorted(range(count), key=axes[0].__getitem__)
+        values, *axes = (list(map(each.__getitem__, order)) for each in (values, *axes))
+    splits = [bisect.bisect_left(axes[0], row) for row in range(shape[0] + 1)]
+    if is_open:
+        places = list(range(min(count, shape[1])))
+        if all(own == places[: len(own)] for own in columns.cut(axes[1], splits)):
+            return columns.cut(values, splits)
+    within = list(map(list, zip(*axes[1:], strict=True))) or [[] for _ in values]
+    rows = zip(columns.cut(within, splits), columns.cut(values, splits), strict=True)
+    return [{"indices": own, "values": entries, "dense_shape": shape[1:]} for own, entries in rows]
 
 
 _READERS: dict[str, Any] = {"dense": _dense, "ragged": _ragged, "shape": _shape, "sparse": _sparse}
@@ -102,7 +122,7 @@ def _partitioned(items: Any, all_splits: Sequence[Any]) -> Any:
         splits = _checked(tensor, "int64", [None])
         if splits[:1] != [0] or splits[-1] != len(items) or splits != sorted(splits):
             raise InputError(f"row splits must rise from 0 to the number of items, {len(items)}")
-        items = [items[start:stop] for start, stop in itertools.pairwise(splits)]
+        items = columns.cut(items, splits)
     return items
 
 

@@ -1,9 +1,10 @@
 """The rules of TensorFlow Serving's REST API."""
 
 import base64
+import binascii
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from parcelio.client.specs_file import SignatureField
 from parcelio.errors import InputError
@@ -12,11 +13,23 @@ _JSON_DTYPES = frozenset(
     {"bool", "string", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint32", "uint64"}
 )
 _BINARY_SUFFIX = "_bytes"
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Encoded(NamedTuple):
+    """A tensor that is JSON already."""
+
+    text: str
 
 
 def request_body(signature: str, inputs: dict[str, Any]) -> str:
     """In the columnar form, since row splits and indices have no entry for each row."""
-    return json.dumps({"signature_name": signature, "inputs": inputs}, separators=(",", ":"), check_circular=False)
+    if not any(isinstance(tensor, Encoded) for tensor in inputs.values()):
+        return _encode({"signature_name": signature, "inputs": inputs})
+    members = (
+        f"{_encode(name)}:{one.text if isinstance(one, Encoded) else _encode(one)}" for name, one in inputs.items()
+    )
+    return f'{{"signature_name":{_encode(signature)},"inputs":{{{",".join(members)}}}}}'
 
 
 def require_json_dtype(name: str, dtype: str, rows_signature: str) -> None:
@@ -90,6 +103,12 @@ def string_from_json(cell: Any) -> bytes:
 
 def base64_of(value: bytes) -> dict[str, str]:
     return {"b64": base64.b64encode(value).decode()}
+
+
+def encoded_bytes(values: Sequence[bytes]) -> Encoded:
+    """A vector of what `base64_of` gives. Base64 needs no escapes."""
+    joined = b'"},{"b64":"'.join([binascii.b2a_base64(value, newline=False) for value in values]).decode()
+    return Encoded(f'[{{"b64":"{joined}"}}]' if values else "[]")
 
 
 def is_base64(value: Any) -> bool:
