@@ -13,4 +13,4 @@ def command(port: int, public: bool, work_dir: str | None) -> None:
     """Run a tf.data service dispatcher until interrupted, and print its address."""
     from tfparcel import service
 
-    serve(lambda: service.start_dispatcher(port, public=public, work_dir=work_dir), "localhost")
+    serve(lambda: service.start_dispatcher(port, public=public, work_dir=work_dir), "localhost", lambda it: it.stop())

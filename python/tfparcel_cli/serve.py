@@ -13,8 +13,8 @@ public_option = click.option(
 )
 
 
-def serve(start: Callable[[], Any], host: str) -> None:
-    """Starts a server, prints its address, and stops it at SIGINT or SIGTERM."""
+def serve(start: Callable[[], Any], host: str, stop: Callable[[Any], object]) -> None:
+    """Starts a server, prints its address, and gives it to `stop` at SIGINT or SIGTERM."""
     from tfparcel._compat.data_service import port_of
 
     # A worker waits for its dispatcher in C++, where Python's handler would never run.
@@ -34,4 +34,4 @@ def serve(start: Callable[[], Any], host: str) -> None:
     # Python handles a signal that one of gRPC's threads received only when this thread wakes.
     while not stopping.wait(0.5):
         pass
-    server.stop()
+    stop(server)

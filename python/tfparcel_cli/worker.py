@@ -1,5 +1,7 @@
 """`tfparcel worker`: runs a worker of tf.data service."""
 
+import os
+
 import click
 
 from tfparcel_cli.serve import port_option, public_option, serve
@@ -16,4 +18,5 @@ def command(dispatcher: str, port: int, public: bool, host: str) -> None:
 
     if public:
         click.echo(f"waiting for the dispatcher at {dispatcher}", err=True)
-    serve(lambda: service.start_worker(dispatcher, port, public=public, host=host), host)
+    # A worker has nothing to save, and its own `stop` can wait a minute for the autotuner of each unfinished task.
+    serve(lambda: service.start_worker(dispatcher, port, public=public, host=host), host, lambda _: os._exit(0))
