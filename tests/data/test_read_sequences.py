@@ -22,7 +22,7 @@ STEPS = {"steps": Ragged(tf.int64), "item": Sequence([], tf.int64)}
 
 
 def record(number, **lists):
-    message = tf.train.SequenceExample(context={"feature": {"id": {"int64_list": {"value": [number]}}}})
+    message = tf.train.SequenceExample(context={"feature": {"id": tf.train.Feature(int64_list={"value": [number]})}})
     for key, steps in lists.items():
         feature_list = message.feature_lists.feature_list[key]
         for step in steps:

@@ -14,7 +14,8 @@ from buckets.proxy import Proxy
 from parcelio import fs
 from runtime.interrupts import Operation, Sender, drain, run_trials, state_of, table
 
-_RECORD = tf.train.Example(features={"feature": {"n": {"int64_list": {"value": range(100)}}}}).SerializeToString()
+_NUMBERS = tf.train.Feature(int64_list={"value": range(100)})
+_RECORD = tf.train.Example(features={"feature": {"n": _NUMBERS}}).SerializeToString()
 _FEATURES = {"n": tf.io.FixedLenFeature([100], tf.int64)}
 _kept_until_exit = []
 

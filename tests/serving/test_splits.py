@@ -56,7 +56,7 @@ def test_an_export(transform, tmp_path, widen):
         for name in ("serving_default", "serving_rows"):
             request = serving.to_request(batch, model.input_spec, signature=name)
             assert model.signatures[name](**request)["ids.values"].numpy().tolist() == [1, 0, -1]
-    example = tf.train.Example(features={"feature": {"text": {"bytes_list": {"value": [b"b"]}}}})
+    example = tf.train.Example(features={"feature": {"text": tf.train.Feature(bytes_list={"value": [b"b"]})}})
     assert model.signatures["serving_examples"](examples=tf.constant([example.SerializeToString()]))["ids.values"] == 1
 
 
