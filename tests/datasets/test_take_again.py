@@ -56,6 +56,22 @@ def test_little_is_read_the_second_time(data):
     assert bytes_read_by(lambda: data.take(range(500, ROWS, 1024))) < data.info.size / 10
 
 
+def test_a_small_dataset_is_read_once_for_many_rows(data, table):
+    rows = np.random.default_rng(2).integers(0, ROWS, 1000)
+    assert bytes_read_by(lambda: data.take(rows)) > data.info.size * 0.9
+    assert bytes_read_by(lambda: data.take(ROWS - 1 - rows)) < 1000
+    assert data.take(rows // 2).to_pydict() == table.take(rows // 2).to_pydict()
+
+
+def test_blocks_are_kept_only_up_to_their_limit(tmp_path):
+    # Each of the 12 blocks is small, and decodes to 4 MB. So 8 are kept, and the last.
+    parcelio.write(pa.table({"n": np.arange(12 * 1024), "text": ["x" * 4000] * 12 * 1024}), tmp_path)
+    data, rows = parcelio.open(tmp_path), list(range(0, 12 * 1024, 1024))
+    data.take(rows)
+    assert 2 / 12 < bytes_read_by(lambda: data.take(rows)) / data.info.size < 5 / 12
+    assert data.take(rows)["n"].to_pylist() == rows
+
+
 def test_later_damage_is_found(data, table):
     data.take([0, ROWS - 1])
     path = Path(data.info.shards[0].path)

@@ -25,7 +25,7 @@ const char* ElementsInPlace(const Column& column) {
 // The bytes of one row, counted from there.
 std::pair<int64_t, int64_t> BytesOfRow(const Field& field, const Column& column, int64_t row) {
   int64_t begin = row, end = row + 1;
-  for (const std::vector<int64_t>& splits : column.splits) {
+  for (const encoding::Splits& splits : column.splits) {
     begin = splits[begin];
     end = splits[end];
   }
@@ -109,7 +109,8 @@ std::shared_ptr<const Block> BlockMap::Read(const std::vector<Field>& fields, co
   if (!read_wanted()) return nullptr;
   for (size_t i = 0; i < places_.size(); ++i) {
     const auto [stretch, begin, elements, end] = places_[i];
-    block->AddColumn(fields[i], stretch, pages[stretch].bytes().substr(begin, end - begin), codec, std::nullopt);
+    block->AddColumn(fields[i], stretch, pages[stretch].bytes().substr(begin, end - begin), codec, std::nullopt,
+                     {rows.front(), rows.back() + 1});
     for (size_t row = 0; elements < end && row < rows.size(); ++row) {
       const auto [from, to] = BytesOfRow(fields[i], block->columns_[i], rows[row]);
       pages[stretch].Want(elements + from, elements + to);

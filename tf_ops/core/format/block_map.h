@@ -21,8 +21,8 @@ class BlockMap {
   // `block` has the current format.
   explicit BlockMap(const Block& block);
 
-  // The same columns again, of which only the ascending `rows` may be gathered. `fields` are those that the block was
-  // read with. Null if a read fails or a page has changed: a read of the whole block then tells why.
+  // The same columns again, of which only the ascending `rows`, at least one, may be gathered. `fields` are those that
+  // the block was read with. Null if a read fails or a page has changed: a read of the whole block then tells why.
   std::shared_ptr<const Block> Read(const std::vector<Field>& fields, const std::vector<int32_t>& rows,
                                     const Codec& codec, const TryReadAt& read, Arena* arena) const;
 

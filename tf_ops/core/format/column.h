@@ -52,7 +52,7 @@ inline int NumbersPerElement(const Field& field) { return (field.element_size + 
 // A validated column, ready to give any of its rows. It points into the bytes that it was read from.
 struct Column {
   // For each ragged level, the row splits; for a sparse field, where each row's entries start.
-  std::vector<std::vector<int64_t>> splits;
+  std::vector<encoding::Splits> splits;
   // The elements are one or the other.
   encoding::Numbers numbers;
   encoding::Strings strings;
@@ -66,8 +66,8 @@ struct Column {
   int64_t OwnSize() const;
 };
 
-// Reads all that is left of `source`.
-Column ReadColumn(const Field& field, int64_t rows, encoding::Source& source);
+// Reads all that is left of `source`. Only the `wanted` rows may be gathered.
+Column ReadColumn(const Field& field, int64_t rows, encoding::Source& source, encoding::Wanted wanted = {});
 // Reads what AppendColumn wrote. `bytes` are followed by kReadPadding readable ones.
 Column ReadColumn(const Field& field, int64_t rows, std::string_view bytes);
 

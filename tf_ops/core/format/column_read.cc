@@ -6,25 +6,28 @@ using namespace encoding;
 
 namespace {
 
-void CheckLengths(const std::vector<int64_t>& splits, int64_t expected) {
+void CheckLengths(const Splits& splits, int64_t expected) {
   for (size_t i = 0; i + 1 < splits.size(); ++i) {
     const int64_t length = splits[i + 1] - splits[i];
     if (length != expected) Malformed("length ", i, " is ", length, ", not ", expected);
   }
 }
 
-// Both return the number of elements.
-int64_t ReadTensorPositions(const Field& field, int64_t rows, Source& source, Column& column) {
+// Both return the number of elements. This one also turns `wanted` from rows into elements.
+int64_t ReadTensorPositions(const Field& field, int64_t rows, Source& source, Column& column, Wanted& wanted) {
   for (int axis = field.ragged_rank + 1; axis < field.rank(); ++axis) {
     column.inner_dims.push_back(source.format == 1 ? source.reader.ReadCount("a dimension")
                                                    : ReadAtMost(source.reader, kMaxCount, "a dimension"));
   }
   column.inner_count = ElementCount(column.inner_dims);
   for (int level = 0; level < field.ragged_rank; ++level) {
-    column.splits.push_back(ReadSplits(source, rows));
-    if (field.dims[level + 1] != kUnknown) CheckLengths(column.splits.back(), field.dims[level + 1]);
-    rows = column.splits.back().back();
+    const bool is_uniform = field.dims[level + 1] != kUnknown;
+    const Splits& splits = column.splits.emplace_back(ReadSplits(source, rows, is_uniform ? Wanted() : wanted));
+    if (is_uniform) CheckLengths(splits, field.dims[level + 1]);
+    wanted = {splits[wanted.begin], splits[wanted.end]};
+    rows = splits.back();
   }
+  wanted = {Product(wanted.begin, column.inner_count), Product(wanted.end, column.inner_count)};
   return Product(rows, column.inner_count);
 }
 
@@ -32,7 +35,7 @@ int64_t ReadSparsePositions(const Field& field, int64_t rows, Source& source, Co
   const int rank = field.rank() - 1;
   column.row_shapes = ReadNumbers(source, rows * rank, 8);
   column.splits.push_back(ReadSplits(source, rows));
-  const std::vector<int64_t>& splits = column.splits[0];
+  const Splits& splits = column.splits[0];
   column.indices = ReadNumbers(source, Product(splits.back(), rank), 8);
   for (int64_t row = 0; row < rows; ++row) {
     for (int axis = 0; axis < rank; ++axis) {
@@ -71,16 +74,17 @@ Numbers ReadElements(const Field& field, int64_t count, Source& source) {
 int64_t Column::OwnSize() const {
   int64_t size = numbers.buffer_size + row_shapes.buffer_size + indices.buffer_size;
   size += 4 * strings.lengths.size() + 8 * strings.starts.size() + (strings.buffer ? strings.starts.back() : 0);
-  for (const std::vector<int64_t>& level : splits) size += 8 * level.size();
+  for (const Splits& level : splits) size += 8 * level.size();
   return size;
 }
 
-Column ReadColumn(const Field& field, int64_t rows, Source& source) {
+Column ReadColumn(const Field& field, int64_t rows, Source& source, Wanted wanted) {
   Column column;
+  wanted = field.kind == Kind::kSparse ? Wanted() : wanted.Among(rows);
   const int64_t count = field.kind == Kind::kSparse ? ReadSparsePositions(field, rows, source, column)
-                                                    : ReadTensorPositions(field, rows, source, column);
+                                                    : ReadTensorPositions(field, rows, source, column, wanted);
   if (field.element == Element::kObject) {
-    column.strings = ReadStrings(source, count);
+    column.strings = ReadStrings(source, count, wanted);
   } else if (field.kind != Kind::kShape) {
     column.numbers = ReadElements(field, count, source);
   }

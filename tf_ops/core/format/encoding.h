@@ -3,10 +3,12 @@
 #ifndef TF_OPS_CORE_FORMAT_ENCODING_H_
 #define TF_OPS_CORE_FORMAT_ENCODING_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tf_ops/core/format/bytes.h"
 
@@ -48,6 +50,28 @@ inline std::shared_ptr<char[]> NewBuffer(int64_t size) {
   std::memset(buffer.get() + size, 0, kReadPadding);
   return buffer;
 }
+
+template <typename T>
+struct UnclearedAllocator : std::allocator<T> {
+  template <typename Other>
+  struct rebind {
+    using other = UnclearedAllocator<Other>;
+  };
+
+  void construct(T*) {}
+};
+
+// A vector of numbers that does not clear its new items.
+template <typename T>
+using Uncleared = std::vector<T, UnclearedAllocator<T>>;
+
+// Items [begin, end) of an array, or all of them. A decoder may leave the others unset.
+struct Wanted {
+  int64_t begin = 0;
+  int64_t end = kMaxCount;
+
+  Wanted Among(int64_t count) const { return {std::min(begin, count), std::min(end, count)}; }
+};
 
 // Encoded bytes, and what a reader will spend of its Allowance on them.
 struct Encoded {

@@ -48,6 +48,18 @@ Outcome RoundTrip(const std::vector<std::string>& strings, StringEncoder& encode
       REQUIRE(std::string_view(decoded.text + decoded.starts[i], decoded.lengths[i]) == strings[i]);
     }
   });
+  const std::string padded = encoded.bytes + std::string(kReadPadding, 0);
+  const int64_t count = strings.size();
+  for (const Wanted wanted :
+       {Wanted{0, count / 9}, {count / 3, count / 2}, {count / 2, count / 2}, {count / 2, count}}) {
+    Allowance allowance(encoded.decoded_size);
+    Source source = {Reader({padded.data(), encoded.bytes.size()}), kShardFormat, allowance};
+    const Strings part = ReadStrings(source, count, wanted);
+    source.reader.ExpectEnd();
+    for (int64_t i = wanted.begin; i < wanted.end; ++i) {
+      REQUIRE(std::string_view(part.text + part.starts[i], part.lengths[i]) == strings[i]);
+    }
+  }
   return {met, encoded.size()};
 }
 
@@ -155,6 +167,24 @@ void EachKindOfStringsGetsItsEncoding() {
   REQUIRE(RoundTrip({}, encoder).size == 3);
 }
 
+void LengthsThatAreNotWantedAreCheckedToo() {
+  const auto total_of = [](const std::vector<int64_t>& lengths, Wanted wanted) {
+    Encoded encoded;
+    AppendNumbers(lengths, 0, encoded);
+    int64_t total = -1;
+    ErrorOf(
+        [&] { Decode(encoded, [&](Source& source) { total = ReadSplits(source, lengths.size(), wanted).back(); }); });
+    return total;
+  };
+  for (const Wanted wanted : {Wanted{0, 1}, {999, 1000}}) {
+    REQUIRE(total_of(Thousand([](int i) { return int64_t{i}; }), wanted) == 499'500);
+    REQUIRE(total_of(Thousand([](int i) { return int64_t{i} << 40; }), wanted) == int64_t{499'500} << 40);
+    REQUIRE(total_of(Thousand([](int i) { return int64_t{i == 500 ? -1 : 1}; }), wanted) == -1);
+    // Their sum wraps to 0.
+    REQUIRE(total_of(Thousand([](int i) { return int64_t{i / 16 == 9} << 60; }), wanted) == -1);
+  }
+}
+
 void EachFaultIsNamed() {
   auto expect = [](const std::string& bytes, int size, const char* cause) {
     const std::string padded = bytes + std::string(kReadPadding, 0);
@@ -202,5 +232,6 @@ int main() {
   }
   parcel::testing::EachKindOfNumbersGetsItsEncoding();
   parcel::testing::EachKindOfStringsGetsItsEncoding();
+  parcel::testing::LengthsThatAreNotWantedAreCheckedToo();
   parcel::testing::EachFaultIsNamed();
 }

@@ -37,8 +37,10 @@ struct Numbers {
 
 Numbers ReadNumbers(Source& source, int64_t count, int size);
 
-// Reads `count` lengths and gives their running sums, from 0.
-std::vector<int64_t> ReadSplits(Source& source, int64_t count);
+// Reads `count` lengths, checks all, and gives their running sums, from 0: those around the `wanted` ones, and the
+// last.
+using Splits = Uncleared<int64_t>;
+Splits ReadSplits(Source& source, int64_t count, Wanted wanted = {});
 
 // Reads `count` positions in an array of `limit` items.
 std::vector<uint32_t> ReadCodes(Source& source, int64_t count, int64_t limit);

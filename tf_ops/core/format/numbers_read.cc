@@ -73,6 +73,21 @@ PackedInts ReadWholeBytes(Source& source, int64_t count, int size) {
   return {source.reader.Take(count, width, "an integer array"), base, 8 * width};
 }
 
+// Their sum, which may wrap, and each bit that any of them has.
+std::pair<uint64_t, uint64_t> SumAndBits(const int64_t* numbers, int64_t count) {
+  // Several sums at once, since each addition waits for the one before it.
+  constexpr int64_t kWays = 8;
+  uint64_t sums[kWays] = {}, bits[kWays] = {};
+  int64_t i = 0;
+  for (; i + kWays <= count; i += kWays) {
+    for (int64_t way = 0; way < kWays; ++way) sums[way] += numbers[i + way], bits[way] |= numbers[i + way];
+  }
+  uint64_t sum = 0, any = 0;
+  for (int64_t way = 0; way < kWays; ++way) sum += sums[way], any |= bits[way];
+  for (; i < count; ++i) sum += numbers[i], any |= numbers[i];
+  return {sum, any};
+}
+
 // Decodes an array and those inside it into unsigned integers.
 class Expander {
  public:
@@ -228,17 +243,36 @@ Numbers ReadNumbers(Source& source, int64_t count, int size) {
   return {{buffer.get(), 0, 8 * size}, buffer, count * size};
 }
 
-std::vector<int64_t> ReadSplits(Source& source, int64_t count) {
-  const Numbers lengths = ReadNumbers(source, count, 8);
-  std::vector<int64_t> splits(count + 1);
-  Unpack(lengths.ints, count, 8, reinterpret_cast<char*>(splits.data() + 1));
+Splits ReadSplits(Source& source, int64_t count, Wanted wanted) {
+  Splits splits;
+  if (source.format == 1) {
+    const PackedInts ints = ReadWholeBytes(source, count, 8);
+    splits.resize(count + 1);
+    Unpack(ints, count, 8, reinterpret_cast<char*>(splits.data() + 1));
+  } else {
+    source.allowance.Spend(count, 8);
+    splits.resize(count + 1);
+    Expander(source).Expand(source.ReadTag(), count, reinterpret_cast<uint64_t*>(splits.data() + 1));
+  }
+  const auto [begin, end] = wanted.Among(count);
   // The first length or sum that is out of range leaves its mark, whatever follows it.
   uint64_t total = 0, bits = 0;
-  for (int64_t i = 1; i <= count; ++i) {
+  // Plain sums run in vectors. Where they might wrap, the running ones have to tell.
+  const auto pass_over = [&](int64_t first, int64_t last) {
+    const auto [sum, any] = SumAndBits(splits.data() + first + 1, last - first);
+    const bool may_wrap = (any | (last - first)) >> 31;
+    for (int64_t i = first; may_wrap && i < last; ++i) bits |= splits[i + 1] | (total += splits[i + 1]);
+    if (!may_wrap) bits |= total += sum;
+    splits[last] = total;
+  };
+  splits[0] = 0;
+  pass_over(0, begin);
+  for (int64_t i = begin + 1; i <= end; ++i) {
     total += splits[i];
     bits |= splits[i] | total;
     splits[i] = total;
   }
+  pass_over(end, count);
   if (bits >= kMaxCount) Malformed("a length is negative, or the lengths add up to 2^62 or more");
   return splits;
 }

@@ -216,14 +216,14 @@ Block::Block(const BlockEntry& entry, int stored_fields, const std::vector<int>&
 }
 
 void Block::AddColumn(const Field& field, size_t stretch, std::string_view stored, const Codec& codec,
-                      std::optional<Wrapping> wrapping) {
+                      std::optional<Wrapping> wrapping, Wanted rows) {
   Source source = {Reader(stored), entry_.format, allowance_};
   if (!wrapping) wrapping = ReadWrapping(source.reader, allowance_);
   if (wrapping->compression != Compression::kNone) {
     const std::string_view rest = stored.substr(stored.size() - source.reader.left());
     source.reader = Reader(Decompress(codec, wrapping->compression, rest, wrapping->raw_size));
   }
-  size_ += columns_.emplace_back(ReadColumn(field, entry_.rows, source)).OwnSize();
+  size_ += columns_.emplace_back(ReadColumn(field, entry_.rows, source, rows)).OwnSize();
   storage_.push_back({source.met, wrapping->compression, stretch, stored});
 }
 

@@ -116,7 +116,7 @@ class Block {
   char* AddBuffer(int64_t size);
   // Decodes bytes whose checksum is right. Without a `wrapping`, they start with their own.
   void AddColumn(const Field& field, size_t stretch, std::string_view stored, const Codec& codec,
-                 std::optional<Wrapping> wrapping);
+                 std::optional<Wrapping> wrapping, encoding::Wanted rows = {});
   std::string_view Decompress(const Codec& codec, Compression compression, std::string_view stored, int64_t raw_size);
 
   BlockEntry entry_;

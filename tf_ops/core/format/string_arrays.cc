@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "tf_ops/core/format/numbers.h"
 #include "tf_ops/core/format/repeats.h"
 
 namespace parcel::encoding {
@@ -19,15 +18,15 @@ int64_t TotalSize(const std::vector<std::string_view>& strings) {
   return total;
 }
 
-Strings ReadText(Encoding encoding, Source& source, int64_t count) {
+Strings ReadText(Encoding encoding, Source& source, int64_t count, Wanted wanted) {
   if (encoding != Encoding::kPlain && encoding != Encoding::kSymbols) {
     Malformed("these strings cannot be encoded as ", kEncodingNames[static_cast<int>(encoding)]);
   }
   Strings strings;
-  strings.starts = ReadSplits(source, count);
+  strings.starts = ReadSplits(source, count, wanted);
   strings.lengths.resize(count);
   uint64_t bits = 0;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = wanted.begin; i < wanted.end; ++i) {
     const int64_t length = strings.starts[i + 1] - strings.starts[i];
     strings.lengths[i] = length;
     bits |= length;
@@ -44,26 +43,31 @@ Strings ReadText(Encoding encoding, Source& source, int64_t count) {
   return strings;
 }
 
-Strings ReadDictionary(Source& source, int64_t count) {
+Strings ReadDictionary(Source& source, int64_t count, Wanted wanted) {
   const int64_t size = ReadAtMost(source.reader, count, "the size of a dictionary");
-  const Strings items = ReadText(source.ReadTag(), source, size);
+  const Strings items = ReadText(source.ReadTag(), source, size, {0, size});
   const std::vector<uint32_t> codes = ReadCodes(source, count, size);
   source.allowance.Spend(count, 8);
   Strings strings;
   strings.lengths.resize(count);
   strings.starts.resize(count + 1);
-  int64_t total = 0;
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t total = strings.starts[wanted.begin] = 0;
+  for (int64_t i = wanted.begin; i < wanted.end; ++i) {
     strings.starts[i + 1] = total = Sum(total, strings.lengths[i] = items.lengths[codes[i]]);
   }
+  strings.starts[count] = total;
   source.allowance.Spend(total, 1);
   strings.text = (strings.buffer = NewBuffer(total)).get();
   // A copy of a fixed size takes no call and no branch, and the next string overwrites its excess.
-  constexpr uint32_t kShort = 48;
-  for (int64_t i = 0; i < count; ++i) {
-    char* const to = strings.buffer.get() + strings.starts[i];
-    const char* const from = items.text + items.starts[codes[i]];
-    strings.lengths[i] <= kShort ? std::memcpy(to, from, kShort) : std::memcpy(to, from, strings.lengths[i]);
+  constexpr int64_t kShort = 48;
+  // In locals, or each store of text would have them loaded again.
+  const char* const text = items.text;
+  const int64_t* const starts = items.starts.data();
+  char* to = strings.buffer.get();
+  for (const uint32_t *code = codes.data() + wanted.begin, *end = codes.data() + wanted.end; code < end; ++code) {
+    const int64_t start = starts[*code], length = starts[*code + 1] - start;
+    length <= kShort ? std::memcpy(to, text + start, kShort) : std::memcpy(to, text + start, length);
+    to += length;
   }
   return strings;
 }
@@ -135,9 +139,11 @@ std::optional<Encoded> StringEncoder::AsSymbols(std::string_view text) {
   return std::nullopt;
 }
 
-Strings ReadStrings(Source& source, int64_t count) {
+Strings ReadStrings(Source& source, int64_t count, Wanted wanted) {
+  wanted = wanted.Among(count);
   const Encoding encoding = source.format == 1 ? Encoding::kPlain : source.ReadTag();
-  return encoding == Encoding::kDictionary ? ReadDictionary(source, count) : ReadText(encoding, source, count);
+  if (encoding == Encoding::kDictionary) return ReadDictionary(source, count, wanted);
+  return ReadText(encoding, source, count, wanted);
 }
 
 }  // namespace parcel::encoding

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tf_ops/core/format/encoding.h"
+#include "tf_ops/core/format/numbers.h"
 #include "tf_ops/core/format/symbols.h"
 
 namespace parcel::encoding {
@@ -32,13 +33,13 @@ class StringEncoder {
 };
 
 struct Strings {
-  std::vector<uint32_t> lengths;
-  std::vector<int64_t> starts;  // One more than the strings.
-  const char* text = nullptr;   // In the source, or else in `buffer`.
+  Uncleared<uint32_t> lengths;
+  Splits starts;               // One more than the strings.
+  const char* text = nullptr;  // In the source, or else in `buffer`.
   std::shared_ptr<char[]> buffer;
 };
 
-Strings ReadStrings(Source& source, int64_t count);
+Strings ReadStrings(Source& source, int64_t count, Wanted wanted = {});
 
 }  // namespace parcel::encoding
 

@@ -16,6 +16,8 @@ constexpr size_t kMaxBlocksInTask = 8, kMaxRemoteBlocksAtOnce = 32;
 constexpr int64_t kMaxMapBytes = 32 << 20;
 // It is quicker to read all of a block that has fewer bytes than this for each row that is wanted.
 constexpr int64_t kLeastBytesPerRowForMap = 16 << 10;
+// Blocks are kept, up to so much memory, if the shards have no more than a quarter of that. Most then fit.
+constexpr int64_t kMaxKeptBytes = 32 << 20;
 
 // Moves the rows of `from`, which has a run for each, to the end of `to`.
 void MoveRows(Selection& from, Selection& to) {
@@ -36,6 +38,13 @@ void CopyRows(const std::vector<Field>& fields, Selection& from, Selection& to) 
 
 }  // namespace
 
+RowPicker::RowPicker(const Plan& plan, const Host& host, TaskGroup& tasks)
+    : plan_(plan), host_(host), tasks_(tasks), reader_(plan, host, tasks) {
+  int64_t stored_bytes = 0;
+  for (const ShardFile& file : plan.files) stored_bytes += std::min(file.facts.size, kMaxKeptBytes);
+  room_to_keep_ = stored_bytes <= kMaxKeptBytes / 4 ? kMaxKeptBytes : 0;
+}
+
 Selection RowPicker::Take(const std::vector<int64_t>& rows) {
   std::vector<int64_t> sorted = rows;
   std::sort(sorted.begin(), sorted.end());
@@ -49,7 +58,11 @@ Selection RowPicker::Take(const std::vector<int64_t>& rows) {
     while (next < blocks.size()) {
       const bool is_request = blocks.size() > 1 && IsRemote(reader_.FileOf(blocks[next].block));
       if (queue.size() >= (is_request ? kMaxRemoteBlocksAtOnce : 2 * (tasks_.max_threads() + size_t{1}))) break;
-      is_request ? queue.PushRequest(WorkFor(blocks, next)) : queue.Push(WorkFor(blocks, next));
+      if (kept_.count(blocks[next].block) > 0) {
+        queue.PushDeferred(WorkFor(blocks, next));
+      } else {
+        is_request ? queue.PushRequest(WorkFor(blocks, next)) : queue.Push(WorkFor(blocks, next));
+      }
     }
     Picked picked = queue.Pop().Take();
     MoveRows(picked.rows, found);
@@ -57,6 +70,7 @@ Selection RowPicker::Take(const std::vector<int64_t>& rows) {
       map_bytes_ += map->size();
       maps_[block] = std::move(map);
     }
+    kept_.insert(picked.to_keep.begin(), picked.to_keep.end());
     if (next == blocks.size() && queue.empty()) {
       last_block_ = blocks.back().block;
       last_ = std::move(picked.last);
@@ -113,6 +127,7 @@ std::function<RowPicker::Picked()> RowPicker::WorkFor(const std::vector<Wanted>&
       held.owners.push_back(loaded.owner);
       held_bytes += loaded.size;
       if (loaded.new_map) picked.new_maps.emplace_back(wanted.block, loaded.new_map);
+      if (loaded.is_to_keep) picked.to_keep.emplace_back(wanted.block, loaded.whole);
       if (is_last) picked.last = loaded.whole;
     }
     held_bytes > may_leave ? CopyRows(fields, held, picked.rows) : MoveRows(held, picked.rows);
@@ -124,6 +139,9 @@ std::function<RowPicker::Loaded()> RowPicker::LoaderOf(const Wanted& wanted, Are
   const auto as_loaded = [](const std::shared_ptr<const LoadedBlock>& block) {
     return Loaded{block->columns(), block, block->size(), block, nullptr};
   };
+  if (const auto kept = kept_.find(wanted.block); kept != kept_.end()) {
+    return [block = kept->second] { return Loaded{block->columns(), block, 0, block, nullptr}; };
+  }
   if (wanted.block == last_block_ && last_) return [loaded = as_loaded(last_)] { return loaded; };
 
   const ShardFile& file = reader_.FileOf(wanted.block);
@@ -132,6 +150,14 @@ std::function<RowPicker::Loaded()> RowPicker::LoaderOf(const Wanted& wanted, Are
   // A caller that comes back to its last block is likely to stay there.
   const bool suits_map = !IsRemote(file) && form.sources.empty() && wanted.block != last_block_ &&
                          loader.stored_size / static_cast<int64_t>(wanted.rows.size()) >= kLeastBytesPerRowForMap;
+  if (!suits_map && room_to_keep_ > 0) {
+    return [this, as_loaded, load = loader.load] {
+      Loaded loaded = as_loaded(load(nullptr));
+      loaded.is_to_keep = (room_to_keep_ -= loaded.size) >= 0;
+      if (loaded.is_to_keep) loaded.size = 0;
+      return loaded;
+    };
+  }
   const auto known = maps_.find(wanted.block);
   const bool needs_map = suits_map && known == maps_.end() && map_bytes_ < kMaxMapBytes;
   const auto load_whole = [as_loaded, load = loader.load, arena, needs_map] {
