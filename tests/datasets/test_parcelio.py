@@ -272,6 +272,23 @@ def test_it_needs_no_tensorflow_survives_a_fork_and_raises_when_memory_runs_out(
     ]
 
 
+def test_a_new_process_uses_the_memory_of_its_batches_again(run_python, tmp_path):
+    ids = np.random.default_rng(0).integers(0, 1 << 15, 200 * 1024)
+    parcelio.write(pa.table({"ids": pa.LargeListArray.from_arrays(200 * np.arange(1025), ids)}), tmp_path)
+    code = """if True:
+        import dataclasses, resource, sys, parcelio
+        info = parcelio.open(sys.argv[1]).info
+        batches = parcelio.Dataset(dataclasses.replace(info, shards=info.shards * 400)).batches()
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(100):
+            held = [next(batches) for _ in range(4)]
+            del held
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    pages = 400 * ids.nbytes // 4096
+    assert int(run_python(code, tmp_path)) < pages / 5
+
+
 @pytest.fixture
 def slow_to_decode(tmp_path):
     """Each batch takes long enough for the next ones to be decoded on another core."""

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <new>
 
 #include "tf_ops/core/format/encoding.h"
@@ -47,6 +48,15 @@ std::shared_ptr<char[]> NewChunk() {
 }
 
 }  // namespace
+
+// glibc keeps twice the size of the largest mapped allocation that was freed, unless the user has set a size; see
+// M_MMAP_THRESHOLD in mallopt(3). So this does what freeing any large array does, and touches none of its pages.
+void KeepFreedBatches() {
+  static std::atomic<bool> is_done = false;
+  if (is_done.exchange(true)) return;
+  void* volatile large = std::malloc(2 * kChunkSize);
+  std::free(large);
+}
 
 std::shared_ptr<char[]> Arena::Allocate(int64_t size) {
   if (size > kChunkSize / 4) return encoding::NewBuffer(size);

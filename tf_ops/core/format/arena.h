@@ -31,6 +31,9 @@ class Arena {
   int64_t chunks_ = 0;
 };
 
+// Makes malloc keep the memory of a few batches when they are freed. Or each next one would fault in all its pages.
+void KeepFreedBatches();
+
 }  // namespace parcel
 
 #endif  // TF_OPS_CORE_FORMAT_ARENA_H_

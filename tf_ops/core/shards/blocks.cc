@@ -8,6 +8,9 @@
 namespace parcel {
 namespace {
 
+// A shuffle goes to and fro between files.
+constexpr size_t kMaxOpenForShuffle = 8;
+
 ReadAt ExactReads(std::shared_ptr<const File> file) {
   return [file = std::move(file)](int64_t offset, int64_t size, char* to) {
     const int64_t read = size == 0 ? 0 : file->Read(offset, size, to);
@@ -105,8 +108,11 @@ std::shared_ptr<const File> BlockReader::Open(const ShardFile& file) {
       Malformed("the file has ", opened->size(), " bytes, but was written with ", file.facts.size);
     }
     if (!IsRemote(file)) {
-      if (open_local_) open_local_->file = nullptr;
-      open_local_ = &state;
+      open_local_.push_back(&state);
+      if (open_local_.size() > (plan_.order == Plan::Order::kWritten ? 1 : kMaxOpenForShuffle)) {
+        open_local_.front()->file = nullptr;
+        open_local_.pop_front();
+      }
     }
     state.file = opened;
   }

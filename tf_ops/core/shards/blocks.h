@@ -3,6 +3,7 @@
 #define TF_OPS_CORE_SHARDS_BLOCKS_H_
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -22,12 +23,14 @@ struct RowRange {
   int64_t end;
 };
 
-// It keeps the index of each file that it has met. Of local files it keeps one open, and serves one thread. Remote
-// ones all stay open, and any number of threads may read them.
+// It keeps the index of each file that it has met. Of local files it keeps one open, or a few for a shuffle, and serves
+// one thread. Remote ones all stay open, and any number of threads may read them.
 class BlockReader {
  public:
   BlockReader(const Plan& plan, const Host& host, TaskGroup& tasks)
-      : plan_(plan), host_(host), tasks_(tasks), shards_(plan.files.size()) {}
+      : plan_(plan), host_(host), tasks_(tasks), shards_(plan.files.size()) {
+    KeepFreedBatches();
+  }
 
   const ShardFile& FileOf(int64_t block) const;
   const ShardFile& FileWith(int64_t row) const;
@@ -67,7 +70,7 @@ class BlockReader {
   const Host& host_;
   TaskGroup& tasks_;
   std::vector<ShardState> shards_;
-  ShardState* open_local_ = nullptr;
+  std::deque<ShardState*> open_local_;
 };
 
 }  // namespace parcel
