@@ -58,9 +58,10 @@ class Compiler:
             print(f"{program.name} passed", flush=True)
 
     def thread_tests(self) -> list[Path]:
-        """Builds the tests of core/runtime under ThreadSanitizer."""
+        """Builds the tests that start threads under ThreadSanitizer."""
+        threaded = ("core_runtime", "core_shards_cursor")
         plans = self._program_plans("*_test.cc", _THREAD_SANITIZER)
-        return self.build({f"{name}_tsan": plan for name, plan in plans.items() if name.startswith("core_runtime")})
+        return self.build({f"{name}_tsan": plan for name, plan in plans.items() if name.startswith(threaded)})
 
     def fuzzers(self, only: str) -> list[Path]:
         """Builds those whose folder or name holds the text `only`."""

@@ -71,6 +71,23 @@ def test_large_rows_stay_within_the_documented_memory(run_python, tmp_path):
     assert mebibytes < 2 * 240, "two windows were held at once"
 
 
+def test_a_slow_loop_holds_only_a_part_of_the_next_large_window(run_python, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (16, 128 << 10), np.uint8)
+    parcelio.write(pa.table({"row": [row.tobytes() for row in noise]}), tmp_path)
+    code = """if True:
+        import dataclasses, itertools, sys, time, parcelio
+        def peak():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
+        info = parcelio.open(sys.argv[1]).info
+        data = parcelio.Dataset(dataclasses.replace(info, shards=info.shards * 340))  # four windows of 170 MiB
+        before = peak()
+        for _ in itertools.islice(data.batches(8, shuffle=True, shuffle_window=16 * 85), 160):
+            time.sleep(0.001)
+        print(peak() - before)
+    """
+    assert 170 < int(run_python(code, tmp_path)) < 240 + 64  # with the blocks under way, and the batches
+
+
 @pytest.mark.parametrize("small_columns", [0, 8], ids=["by columns", "by rows"])
 def test_the_batch_that_ends_a_large_window_keeps_its_rows(tmp_path, small_columns):
     texts = np.random.default_rng(0).integers(0, 256, (2000, 900), np.uint8)

@@ -73,6 +73,9 @@ class CellGatherer {
       }
     }
     for (int64_t i = 0; i < count_; ++i) {
+      if (const int64_t later = i + 2 * kTileRows; later < count_) {
+        __builtin_prefetch(rows[later].block->start_of(rows[later].row));
+      }
       const auto [block, row] = rows[i];
       cursors_[i] = {block->row(row), block->row(row) + block->heads_size(), block->row(row + 1), block->cells()};
     }
@@ -218,8 +221,7 @@ bool RowBlock::CanHold(const std::vector<Field>& fields) {
                      [](const Field& field) { return field.kind == Kind::kTensor && field.ragged_rank <= 1; });
 }
 
-RowBlock::RowBlock(const std::vector<Field>& fields, const Column* columns, int64_t rows, Arena& arena)
-    : starts_(rows + 1) {
+RowBlock::RowBlock(const std::vector<Field>& fields, const Column* columns, int64_t rows, Arena& arena) {
   std::vector<CellWriter> writers[kCellKinds];
   int64_t room = 0;
   for (size_t i = 0; i < fields.size(); ++i) {
@@ -247,24 +249,25 @@ RowBlock::RowBlock(const std::vector<Field>& fields, const Column* columns, int6
       heads_size_ += writer.head_size;
     }
   }
-  bytes_ = arena.Allocate(room);
   size_ = room + 8 * rows + fields.size() * (sizeof(Cells) + sizeof(Dims));
+  room += 8 * (rows + 1);
+  bytes_ = arena.Allocate(room);
 
   // The arena's memory is not in the cache.
   constexpr int64_t kBytesAhead = 4096;
   int64_t fetched = 0;
-  char* to = bytes_.get();
+  char* const bytes = bytes_.get();
+  char* to = bytes + 8 * (rows + 1);
   for (int64_t row = 0; row < rows; ++row) {
-    starts_[row] = to - bytes_.get();
-    for (; fetched < std::min(starts_[row] + kBytesAhead, room); fetched += 64)
-      __builtin_prefetch(bytes_.get() + fetched, 1);
+    Store<int64_t>(bytes + 8 * row, to - bytes);
+    for (; fetched < std::min(to - bytes + kBytesAhead, room); fetched += 64) __builtin_prefetch(bytes + fetched, 1);
     for (const CellWriter& writer : writers[kScalar]) to = writer.AddScalar(row, to);
     for (const CellWriter& writer : writers[kNumbers]) to = writer.AddHead(row, to);
     for (const CellWriter& writer : writers[kStrings]) to = writer.AddHead(row, to);
     for (const CellWriter& writer : writers[kNumbers]) to = writer.AddNumbers(row, to);
     for (const CellWriter& writer : writers[kStrings]) to = writer.AddStrings(row, to);
   }
-  starts_[rows] = to - bytes_.get();
+  Store<int64_t>(bytes + 8 * rows, to - bytes);
 }
 
 void GatherBlockRows(const std::vector<Field>& fields, const std::vector<BlockRow>& rows, Sink& sink) {

@@ -35,7 +35,9 @@ class RowBlock {
   RowBlock(const std::vector<Field>& fields, const Column* columns, int64_t rows, Arena& arena);
 
   // Each row ends where the next starts, the last one too.
-  const char* row(int64_t i) const { return bytes_.get() + starts_[i]; }
+  const char* row(int64_t i) const { return bytes_.get() + Load<int64_t>(start_of(i)); }
+  // Where the offset of a row is kept.
+  const char* start_of(int64_t i) const { return bytes_.get() + 8 * i; }
   int heads_size() const { return heads_size_; }
   const Cells* cells() const { return cells_.data(); }
   const Dims& inner_dims(int field) const { return inner_dims_[field]; }
@@ -45,8 +47,7 @@ class RowBlock {
  private:
   std::vector<Cells> cells_;
   std::vector<Dims> inner_dims_;
-  std::vector<int64_t> starts_;
-  std::shared_ptr<char[]> bytes_;
+  std::shared_ptr<char[]> bytes_;  // The offsets of the rows, and then the rows.
   int heads_size_ = 0;
   int64_t size_;
 };

@@ -36,8 +36,8 @@ class CancellationScope {
 // Locks a timed mutex whose holder may be waiting for a server.
 template <typename Mutex>
 std::unique_lock<Mutex> LockInterruptibly(Mutex& mutex) {
-  std::unique_lock lock(mutex, std::defer_lock);
-  while (!lock.try_lock_for(kWaitSlice)) CheckInterrupt();
+  std::unique_lock lock(mutex, std::try_to_lock);  // GCC 12's ThreadSanitizer does not see a timed lock.
+  while (!lock && !lock.try_lock_for(kWaitSlice)) CheckInterrupt();
   return lock;
 }
 

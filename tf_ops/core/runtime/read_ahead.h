@@ -16,6 +16,8 @@ namespace parcel {
 
 // About what it takes to hand a task to another thread, with its memory, and back.
 inline constexpr std::chrono::microseconds kHandOverTime{250};
+// The same for a steady run of tasks on a spare core, whose thread seldom has to be woken.
+inline constexpr std::chrono::microseconds kSteadyHandOverTime{40};
 
 // It serves one thread at a time. A `Note` is what the owner wants to know of a task before it is done.
 template <typename Result, typename Note = std::monostate>
@@ -47,8 +49,11 @@ class ReadAhead {
   // Adds work that is offered to other threads, unless it is the next to be wanted.
   void Push(Work work, Note note = {}) {
     PushDeferred(std::move(work), std::move(note));
-    if (size() > 1) group_.Offer(entries_.back().task);
+    if (size() > 1) OfferLast(Threads::kAll);
   }
+
+  // Lets other threads do the work that was just deferred.
+  void OfferLast(Threads threads) { group_.Offer(entries_.back().task, threads); }
 
   // Adds work that waits for a server. It gets one thread of its own, at once.
   void PushRequest(Work work) { PushRequest(std::vector{std::pair(std::move(work), Note())}); }

@@ -67,6 +67,7 @@ struct TaskGroup::State {
   }
 
   const int max_threads;
+  const int spare_cores = std::min(max_threads, pool::Cores() - 1);
   std::mutex mutex;
   std::condition_variable idle;
   Queue queue;
@@ -79,9 +80,9 @@ TaskGroup::TaskGroup(int max_threads) : state_(std::make_shared<State>(max_threa
 
 int TaskGroup::max_threads() const { return state_->max_threads; }
 
-void TaskGroup::Offer(std::shared_ptr<Task> task) {
+void TaskGroup::Offer(std::shared_ptr<Task> task, Threads threads) {
   std::lock_guard lock(state_->mutex);
-  if (state_->threads < state_->max_threads) {
+  if (state_->threads < (threads == Threads::kAll ? state_->max_threads : state_->spare_cores)) {
     state_->threads += pool::TryRun([state = state_] { state->Drain(state->queue, state->threads); });
   }
   if (state_->threads > 0) state_->queue.push_back(std::move(task));

@@ -65,14 +65,17 @@ class TaskOf : public Task {
   std::exception_ptr error_;
 };
 
+// How many threads some work may have. More than there are cores suits work that may wait for a disk.
+enum class Threads { kAll, kSpareCores };
+
 // Runs one owner's tasks on the pool. They may refer to the owner, which must then be freed through Dispose.
 class TaskGroup {
  public:
   explicit TaskGroup(int max_threads);
 
   int max_threads() const;
-  // Queues a task for one of `max_threads` threads.
-  void Offer(std::shared_ptr<Task> task);
+  // Queues a task for one of `max_threads` threads. With kSpareCores, it starts none that would take the caller's core.
+  void Offer(std::shared_ptr<Task> task, Threads threads = Threads::kAll);
   // Runs tasks that mostly wait, one after the other, on a thread that does not count against `max_threads`.
   void StartRequest(std::vector<std::shared_ptr<Task>> tasks);
   // Returns when the task is done, and runs it here only if no other thread will. Throws Interrupted.

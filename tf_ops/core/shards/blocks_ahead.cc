@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kMaxBytesAhead = 32 << 20;
 // Most of them may be blocks of other workers' shares.
 constexpr size_t kMaxQueued = 4096;
+// A shorter pass is over before a second thread has warmed up.
+constexpr int64_t kLeastBlocksForSteadyRun = 64;
 
 constexpr int64_t kMaxDecodedBytesAhead = 128 << 20;
 constexpr int64_t kRequestBytes = 1 << 20;
@@ -54,19 +56,39 @@ std::optional<ReadyBlock> BlocksAhead::Next() {
   if (is_request) {
     --remote_blocks_;
     requests_ -= note.ends_request;
-    ReadyBlock block = task->Take();
-    const int64_t size = block.by_columns ? block.by_columns->size() : block.by_rows ? block.by_rows->size() : 0;
-    if (size > 0) max_remote_blocks_ = std::max<int64_t>(kMaxDecodedBytesAhead / size, 2);
-    return block;
-  }
-  if (note.stored_size > 0) {
+  } else if (note.stored_size > 0) {
     --reads_;
     stored_bytes_ -= note.stored_size;
     // Nothing else can be done while a window is filled.
-    const bool pays = task->duration() > kHandOverTime || plan_.order != Plan::Order::kWritten;
+    const auto hand_over_time = plan_.blocks < kLeastBlocksForSteadyRun ? kHandOverTime : kSteadyHandOverTime;
+    const bool pays = task->duration() > hand_over_time || plan_.order != Plan::Order::kWritten;
     depth_ = std::clamp(depth_ + (pays ? 1 : -1), 1, max_depth_);
+    threads_ = task->duration() > kHandOverTime ? Threads::kAll : Threads::kSpareCores;
   }
-  return task->Take();
+  ReadyBlock block = task->Take();
+  ready_bytes_ -= block.size();
+  if (is_request && block.size() > 0) max_remote_blocks_ = std::max<int64_t>(kMaxDecodedBytesAhead / block.size(), 2);
+  return block;
+}
+
+void BlocksAhead::Preload(size_t blocks, int64_t bytes) {
+  const auto has_room = [&] {
+    return queue_.size() < std::min(blocks, kMaxQueued) && ready_bytes_ < bytes && Draw(0) && !IsNextRemote();
+  };
+  if (max_depth_ == 1 || !has_room()) return;
+  // Each of these holds a file open, and what it decodes to is not known yet. So they are as few as Fill would have.
+  int unready = 0;
+  int64_t unready_bytes = 0;
+  for (const auto& [task, note, is_request] : queue_.entries()) {
+    if (note.stored_size > 0 && !task->IsDone()) ++unready, unready_bytes += note.stored_size;
+  }
+  if (2 * unready > max_depth_) return;
+  while (unready < max_depth_ && unready_bytes < kMaxBytesAhead && has_room()) {
+    if (const int64_t size = QueueLocal()) {
+      queue_.OfferLast(Threads::kSpareCores);
+      ++unready, unready_bytes += size;
+    }
+  }
 }
 
 std::vector<int64_t> BlocksAhead::numbers() const {
@@ -87,13 +109,17 @@ std::optional<int64_t> BlocksAhead::RowsAt(size_t place) {
 void BlocksAhead::Fill() {
   if (2 * reads_ > depth_) return;  // Several at a time, since to wake a thread takes long.
   while (reads_ < depth_ && stored_bytes_ < kMaxBytesAhead && queue_.size() < kMaxQueued && Draw(0)) {
-    const int64_t next = first_.front();
-    if (next >= 0 && next < plan_.blocks && IsRemote(reader_.FileOf(next)) && TryShare()) {
+    if (IsNextRemote() && TryShare()) {
       if (!Request()) return;
-    } else {
-      QueueLocal();
+    } else if (QueueLocal() > 0 && reads_ > 1) {
+      queue_.OfferLast(threads_);
     }
   }
+}
+
+bool BlocksAhead::IsNextRemote() const {
+  const int64_t next = first_.front();
+  return next >= 0 && next < plan_.blocks && IsRemote(reader_.FileOf(next));
 }
 
 bool BlocksAhead::TryShare() {
@@ -161,7 +187,7 @@ int64_t BlocksAhead::Neighbours(const ShardFile& file) {
   return count;
 }
 
-void BlocksAhead::QueueLocal() {
+int64_t BlocksAhead::QueueLocal() {
   const int64_t number = first_.front();
   Work work;
   try {
@@ -177,9 +203,9 @@ void BlocksAhead::QueueLocal() {
   }
   first_.pop_front();
   stored_bytes_ += work.stored_size;
-  const Note note = {number, work.stored_size};
-  const bool is_ahead = work.stored_size > 0 && ++reads_ > 1;
-  is_ahead ? queue_.Push(std::move(work.run), note) : queue_.PushDeferred(std::move(work.run), note);
+  reads_ += work.stored_size > 0;
+  queue_.PushDeferred(std::move(work.run), {number, work.stored_size});
+  return work.stored_size;
 }
 
 std::vector<RowRange> BlocksAhead::WantedRows(int64_t number) {
@@ -196,11 +222,15 @@ BlocksAhead::Work BlocksAhead::Prepare(int64_t number, bool is_held, std::shared
   if (rows.empty()) return {0, [] { return ReadyBlock(); }};
   const RowRange all = reader_.RowsOf(number);
   BlockReader::Loader loader = reader_.LoaderOf(number, std::move(joined));
-  const auto run = [this, number, rows, all, is_held, load = std::move(loader.load)]() -> ReadyBlock {
-    if (!by_rows_) return {number, rows, load(is_held ? &arena_ : nullptr), nullptr};
-    const std::shared_ptr<const LoadedBlock> block = load(nullptr);
-    return {number, rows, nullptr,
-            std::make_shared<RowBlock>(plan_.fields, block->columns(), all.end - all.begin, arena_)};
+  const auto run = [this, number, rows, all, is_held, load = std::move(loader.load)] {
+    ReadyBlock block = {number, rows, load(is_held && !by_rows_ ? &arena_ : nullptr), nullptr};
+    if (by_rows_) {
+      block.by_rows =
+          std::make_shared<RowBlock>(plan_.fields, block.by_columns->columns(), all.end - all.begin, arena_);
+      block.by_columns = nullptr;
+    }
+    ready_bytes_ += block.size();
+    return block;
   };
   return {std::max<int64_t>(loader.stored_size, 1), run};
 }

@@ -2,6 +2,7 @@
 #ifndef TF_OPS_CORE_SHARDS_BLOCKS_AHEAD_H_
 #define TF_OPS_CORE_SHARDS_BLOCKS_AHEAD_H_
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -27,10 +28,14 @@ struct ReadyBlock {
   // One or the other, and the same for all blocks of a plan.
   std::shared_ptr<const LoadedBlock> by_columns;
   std::shared_ptr<const RowBlock> by_rows;
+
+  // The bytes held in memory.
+  int64_t size() const { return by_columns ? by_columns->size() : by_rows ? by_rows->size() : 0; }
 };
 
 // Serves one thread. It starts with no block ahead, so a glance costs one block. It adds one for each that was slow to
-// read, and drops one for each that was quicker than to hand it to another thread and back.
+// read, and drops one for each that was quicker than to hand it to another thread and back. Only the slowest, which may
+// be waiting for a disk, get more threads than there are spare cores.
 //
 // Remote blocks are always slow. Each request for them gets a thread of its own, and small neighbours share a request.
 class BlocksAhead {
@@ -39,6 +44,9 @@ class BlocksAhead {
 
   // Nothing at the end. What went wrong with a block is thrown in its turn, and the next call goes on past it.
   std::optional<ReadyBlock> Next();
+  // Starts a few more local blocks on spare cores, unless `blocks` are ahead already, or those that are ready hold
+  // `bytes`. It waits for none, so it is to be called again and again.
+  void Preload(size_t blocks, int64_t bytes);
 
   // The blocks that it has taken from the order and not given out.
   std::vector<int64_t> numbers() const;
@@ -69,8 +77,10 @@ class BlocksAhead {
   // Queues the next block, or the next few, and starts to fetch them. Returns false if that must wait for room.
   bool Request();
   int64_t Neighbours(const ShardFile& file);
-  // Queues the next block for this machine's cores. A failure to find it is thrown in its turn.
-  void QueueLocal();
+  bool IsNextRemote() const;
+  // Queues the next block for this machine's cores, and returns its stored size, or 0 if there is nothing to read. A
+  // failure to find it is thrown in its turn.
+  int64_t QueueLocal();
   // Of the rows in the block, those that the plan wants, counted from its start.
   std::vector<RowRange> WantedRows(int64_t number);
   Work Prepare(int64_t number, bool is_held, std::shared_ptr<JoinedRead> joined);
@@ -86,10 +96,12 @@ class BlocksAhead {
   ReadAhead<ReadyBlock, Note> queue_;
   bool ended_ = false;
   int depth_ = 1;
+  Threads threads_ = Threads::kAll;
   int64_t max_remote_blocks_;
   // Of the queue.
   int reads_ = 0;
   int64_t stored_bytes_ = 0;
+  std::atomic<int64_t> ready_bytes_ = 0;
   int requests_ = 0;
   int64_t remote_blocks_ = 0;
 };

@@ -12,10 +12,17 @@ namespace parcel {
 constexpr int64_t kMaxWindowBytes = 240 << 20;
 
 Cursor::Cursor(const Plan& plan, const Host& host, TaskGroup& tasks, std::shared_ptr<Epochs> epochs,
-               NextBlock next_block)
-    : plan_(plan), epochs_(std::move(epochs)), ahead_(plan, host, tasks, std::move(next_block)) {}
+               NextBlock next_block, bool is_order_shared)
+    : plan_(plan),
+      epochs_(std::move(epochs)),
+      preloads_(plan.order == Plan::Order::kSpread && !is_order_shared),
+      ahead_(plan, host, tasks, std::move(next_block)) {}
 
 Selection Cursor::Next(int64_t rows) {
+  if (preloads_ && window_.left() > 0) {
+    // No more than one window may hold, since malloc can keep what one thread freed while another asks for more.
+    ahead_.Preload(PlannedBlocks() + kMaxBlocksAhead, kMaxWindowBytes - window_.bytes());
+  }
   Selection selection;
   // A batch with a good part of the window would gain nothing by a copy.
   if (EndsLargeWindow(rows) && window_.left() > 0 && window_.left() < window_.rows() / 2) {

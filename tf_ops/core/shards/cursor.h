@@ -24,8 +24,10 @@ class Cursor {
     std::vector<int64_t> blocks_ahead;  // Taken from the order, and in no window yet.
   };
 
-  // `epochs` is null for the written order.
-  Cursor(const Plan& plan, const Host& host, TaskGroup& tasks, std::shared_ptr<Epochs> epochs, NextBlock next_block);
+  // `epochs` is null for the written order. While one window is given out, the next is loaded, unless other readers
+  // draw from the same order: they would go without those blocks.
+  Cursor(const Plan& plan, const Host& host, TaskGroup& tasks, std::shared_ptr<Epochs> epochs, NextBlock next_block,
+         bool is_order_shared = false);
 
   // Up to `rows` rows, and none at the end. With 0, the rows of one window, which in the written order is one block.
   Selection Next(int64_t rows);
@@ -54,6 +56,7 @@ class Cursor {
 
   const Plan& plan_;
   const std::shared_ptr<Epochs> epochs_;
+  const bool preloads_;
   BlocksAhead ahead_;
   Window window_;
   std::optional<int64_t> seed_;

@@ -14,7 +14,7 @@ void Window::Add(ReadyBlock block) {
     rows_ += end - begin;
     bytes_ += (end - begin) * sizeof(Row);
   }
-  bytes_ += block.by_columns ? block.by_columns->size() : block.by_rows->size();
+  bytes_ += block.size();
   numbers_.push_back(block.number);
   blocks_->push_back(std::move(block));
 }

@@ -24,11 +24,13 @@ class BatchesAhead {
     while (queue_.size() <= depth_) {
       std::optional<Selection> later = cursor_.Peek(batch_size_, queue_.size() - 1);
       if (!later) break;
-      queue_.Push([later = std::move(*later), gather] { return gather(later); });
+      queue_.PushDeferred([later = std::move(*later), gather] { return gather(later); });
+      queue_.OfferLast(Threads::kSpareCores);
     }
     const auto first = queue_.Pop();
     const size_t limit = cursor_.BytesOf(batch_size_) > kMaxBatchBytes ? 0 : max_depth_;
-    depth_ = std::min(first.task->duration() > kHandOverTime ? depth_ + 1 : std::max<size_t>(depth_, 1) - 1, limit);
+    const bool pays = first.task->duration() > kSteadyHandOverTime;
+    depth_ = std::min(pays ? depth_ + 1 : std::max<size_t>(depth_, 1) - 1, limit);
     return first.Take();
   }
 

@@ -22,8 +22,9 @@ struct ShardPass {
       : source(NewReference(source)),
         other_plan(std::move(other_plan)),
         plan(this->other_plan ? *this->other_plan : source.plan),
-        splits(given_splits ? std::move(given_splits) : std::make_shared<BlockSplits>(plan, epochs)),
-        cursor(plan, TensorFlowHost(), tasks, epochs, [this] { return NextSplit(*splits); }),
+        splits(given_splits ? given_splits : std::make_shared<BlockSplits>(plan, epochs)),
+        cursor(
+            plan, TensorFlowHost(), tasks, epochs, [this] { return NextSplit(*splits); }, given_splits != nullptr),
         batches(cursor, tasks, source.batch_size) {}
 
   const tensorflow::core::RefCountPtr<const ShardSource> source;
