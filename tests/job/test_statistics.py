@@ -12,6 +12,7 @@ import tensorflow as tf
 import tfparcel as tp
 from tfparcel.beam.job import run_transform
 from tfparcel.job.reader import Reader
+from tfparcel.job.statistics import numbers
 
 NAN = float("nan")
 GAPS = """
@@ -218,3 +219,9 @@ def test_stored_partitions_are_discarded_only_with_consent(rows, module_with, tm
     assert tp.load_transform(tmp_path / "out").version == before
     assert run_cli(*call, "--overwrite").exit_code == 0
     assert "monday" not in tp.dataset_info(tmp_path / "out" / "data").partitions
+
+
+@pytest.mark.parametrize("array", [np.int64(3), np.zeros([0, 2]), np.arange(6, dtype="f").reshape(2, 3).T])
+def test_a_partial_result_comes_back_as_it_was(array):
+    (content,) = numbers._table_of([array])["array"].to_pylist()
+    np.testing.assert_array_equal(numbers._array_in(content), array, strict=True)

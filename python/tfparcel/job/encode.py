@@ -1,6 +1,7 @@
 """The third step of a job: transforms the rows, and writes each split's to shards that no reader sees yet."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ from tfparcel.job.request import Job
 from tfparcel.job.scheduler import PerProcess
 from tfparcel.job.transforms import Encode, Encoder
 from tfparcel.transform.distinct import CODED_SPEC, Coded
+
+_spec_of = functools.lru_cache(maxsize=1)(specs.spec_from_json)  # or each task would parse it, column by column
 
 
 @dataclasses.dataclass
@@ -126,7 +129,7 @@ class _Step:
     compression: str | None
 
     def __call__(self, task: Task, count: Advance) -> EncodedPartition:
-        function, spec = self.function.get(), specs.spec_from_json(self.spec_json)
+        function, spec = self.function.get(), _spec_of(self.spec_json)
         writers = [datasets.ShardWriter(directory, spec, self.compression) for directory in self.directories]
         found, tensors = EncodedPartition([Encoded() for _ in writers]), _Tensors(self.reader.features)
         floats = rounding.watched(self.reader.opener)

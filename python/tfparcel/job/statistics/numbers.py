@@ -1,6 +1,7 @@
 """Statistics of numbers: tf.Transform's own combiners, and its sketch of quantiles."""
 
 import dataclasses
+import functools
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -45,9 +46,22 @@ class Combined(Statistic):
         return Result(tuple(self.options.combiner.extract_output(accumulator)))
 
     def _accumulator(self, table: pa.Table) -> Any:
-        arrays = [np.load(io.BytesIO(content), allow_pickle=False) for content in table["array"].to_pylist()]
+        arrays = list(map(_array_in, table["array"].to_pylist()))
         named = getattr(self.options.combiner, "accumulator_class", None)
         return named(*arrays) if named else arrays
+
+
+def _array_in(content: bytes) -> np.ndarray:
+    """As `np.load`, which spends its time on the header. Most arrays have one of a few."""
+    start = 10 + int.from_bytes(content[8:10], "little")
+    shape, is_transposed, dtype = _header_in(content[:start])
+    return np.frombuffer(bytearray(content), dtype, offset=start).reshape(shape, order="F" if is_transposed else "C")
+
+
+@functools.lru_cache(maxsize=256)
+def _header_in(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    np.lib.format.read_magic(file := io.BytesIO(content))
+    return np.lib.format.read_array_header_1_0(file)
 
 
 def _table_of(arrays: Sequence[Any]) -> pa.Table:
