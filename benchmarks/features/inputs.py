@@ -18,7 +18,7 @@ from benchmarks.processes import run
 from parcelio.files.convert.conversion import convert
 
 MODULE = Path(__file__).parent.parent / "jobs" / "orders_module.py"
-PARTITION_ROWS = 1000
+PARTITION_ROWS = 2500  # so that the largest input has over a year of days
 
 
 def orders(rows: int, seed: int = 0) -> pa.Table:
