@@ -249,6 +249,15 @@ def test_damage_and_failures_come_as_parcelios_errors(tmp_path, monkeypatch):
         list(data.batches())
 
 
+def test_batches_need_none_of_the_slow_imports(run_python, data):
+    code = """if True:
+        import sys, parcelio
+        rows = sum(map(len, parcelio.open(sys.argv[1]).batches()))
+        print(rows, {"pyarrow.compute", "pandas", "asyncio"} & sys.modules.keys())
+    """
+    assert run_python(code, data.info.path).strip() == f"{ROWS} set()"
+
+
 def test_it_needs_no_tensorflow_survives_a_fork_and_raises_when_memory_runs_out(run_python, tmp_path):
     code = """if True:
         import multiprocessing, resource, sys, numpy as np, pyarrow as pa, parcelio

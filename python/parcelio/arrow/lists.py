@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from parcelio.errors import InputError
 
@@ -83,6 +82,8 @@ def lengths_of(lists: pa.Array) -> np.ndarray:
     if isinstance(lists, pa.ListArray | pa.LargeListArray) and len(lists) and not lists.null_count:
         offsets = lists.offsets.to_numpy()
         return np.subtract(offsets[1:], offsets[:-1], dtype=np.int64)
+    import pyarrow.compute as pc  # which takes longer than to read a small dataset
+
     return np.asarray(pc.list_value_length(lists).fill_null(0), dtype=np.int64)
 
 
@@ -128,6 +129,8 @@ def row_of(levels: Sequence[np.ndarray], index: int) -> int:
 def first_true(mask: pa.Array | np.ndarray) -> int | None:
     if isinstance(mask, np.ndarray):
         return int(mask.argmax()) if mask.any() else None
+    import pyarrow.compute as pc
+
     return pc.index(mask, True).as_py() if pc.any(mask).as_py() else None
 
 
