@@ -52,8 +52,9 @@ def read_files(
         which is far slower.
       sequence_features: the feature lists of SequenceExamples, whose context `features` then describes. A batch is the
         context, the lists and their lengths, as `tf.io.parse_sequence_example` gives them. In other formats, a feature
-        list is a column with a list of steps in each row, and a null has no steps. A feature list among `features` is
-        refused, unless the first records have it and its steps fit.
+        list is a column with a list of steps in each row. A null or an absent column is a missing list, which a
+        `FixedLenSequenceFeature` takes only with `allow_missing=True`. A feature list among `features` is refused,
+        unless the first records have it and its steps fit.
       columns: the names to give, of the features or else of the files' top-level columns.
       shuffle: give the rows in a random order, another each epoch.
       seed: makes the orders repeatable.
