@@ -97,8 +97,8 @@ BlockMap::BlockMap(const Block& block) : entry_(block.entry_) {
 }
 
 std::shared_ptr<const Block> BlockMap::Read(const std::vector<Field>& fields, const std::vector<int32_t>& rows,
-                                            const Codec& codec, const TryReadAt& read, Arena* arena) const {
-  const std::shared_ptr<Block> block(new Block(entry_, places_.size(), arena));
+                                            const Codec& codec, const TryReadAt& read) const {
+  const std::shared_ptr<Block> block(new Block(entry_, places_.size(), nullptr));
   std::vector<Pages> pages;
   for (const Stretch& stretch : stretches_) pages.emplace_back(stretch, block->AddBuffer(stretch.size));
   const auto read_wanted = [&] {

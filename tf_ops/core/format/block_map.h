@@ -24,7 +24,7 @@ class BlockMap {
   // The same columns again, of which only the ascending `rows`, at least one, may be gathered. `fields` are those that
   // the block was read with. Null if a read fails or a page has changed: a read of the whole block then tells why.
   std::shared_ptr<const Block> Read(const std::vector<Field>& fields, const std::vector<int32_t>& rows,
-                                    const Codec& codec, const TryReadAt& read, Arena* arena) const;
+                                    const Codec& codec, const TryReadAt& read) const;
 
   // The bytes held in memory.
   int64_t size() const;

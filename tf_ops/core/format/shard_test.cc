@@ -1,5 +1,6 @@
 #include "tf_ops/core/format/shard.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <deque>
@@ -130,16 +131,15 @@ void AMapGivesRowsOnlyFromCheckedBytes() {
       read_bytes += size;
       return true;
     };
-    // Its memory is then that of an arena's last buffer, which holds no byte of this block.
-    Arena arena;
-    std::fill_n(arena.Allocate(2 * entry.size).get(), 2 * entry.size, 0x55);
-    REQUIRE(gather(*map.Read(fields, rows, kCodec, try_read, &arena)) == gather(whole));
+    mallopt(M_PERTURB, 0x55);  // Its memory then holds no byte of this block, and no offsets from an earlier read.
+    REQUIRE(gather(*map.Read(fields, rows, kCodec, try_read)) == gather(whole));
+    mallopt(M_PERTURB, 0);
     mapped_bytes += entry.size;
-    REQUIRE(map.Read(fields, rows, kCodec, [](int64_t, int64_t, char*) { return false; }, nullptr) == nullptr);
+    REQUIRE(map.Read(fields, rows, kCodec, [](int64_t, int64_t, char*) { return false; }) == nullptr);
     for (int flip = 0; flip < 10; ++flip, mapped_bytes += entry.size) {
       char& byte = file.bytes[entry.offset + random() % entry.size];
       byte ^= 1;
-      const std::shared_ptr<const Block> part = map.Read(fields, rows, kCodec, try_read, nullptr);
+      const std::shared_ptr<const Block> part = map.Read(fields, rows, kCodec, try_read);
       REQUIRE(part == nullptr || gather(*part) == gather(whole));
       refused += part == nullptr;
       byte ^= 1;

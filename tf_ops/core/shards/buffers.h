@@ -30,7 +30,6 @@ class Buffers : public Sink {
   std::vector<View> Views() const;
   // Copies the text of all strings, so that what they viewed may go.
   void OwnText();
-  Buffer Release(int component) { return std::move(buffers_[component]); }
 
  private:
   const std::vector<Field>& fields_;

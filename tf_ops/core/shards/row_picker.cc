@@ -109,7 +109,7 @@ std::function<RowPicker::Picked()> RowPicker::WorkFor(const std::vector<Wanted>&
   const size_t stop = std::min(next + (IsRemote(file) ? 1 : fitting), blocks.size());
   std::vector<std::pair<Wanted, std::function<Loaded()>>> loads;
   for (; next < stop && &reader_.FileOf(blocks[next].block) == &file; ++next) {
-    loads.emplace_back(blocks[next], LoaderOf(blocks[next], blocks.size() > 1 ? &arena_ : nullptr));
+    loads.emplace_back(blocks[next], LoaderOf(blocks[next]));
   }
   // All tasks together may leave kMaxHeldBytes in blocks, or one block of any size.
   const int64_t may_leave = blocks.size() == 1 ? kMaxCount : kMaxHeldBytes * loads.size() / blocks.size();
@@ -135,7 +135,7 @@ std::function<RowPicker::Picked()> RowPicker::WorkFor(const std::vector<Wanted>&
   };
 }
 
-std::function<RowPicker::Loaded()> RowPicker::LoaderOf(const Wanted& wanted, Arena* arena) {
+std::function<RowPicker::Loaded()> RowPicker::LoaderOf(const Wanted& wanted) {
   const auto as_loaded = [](const std::shared_ptr<const LoadedBlock>& block) {
     return Loaded{block->columns(), block, block->size(), block, nullptr};
   };
@@ -160,18 +160,18 @@ std::function<RowPicker::Loaded()> RowPicker::LoaderOf(const Wanted& wanted, Are
   }
   const auto known = maps_.find(wanted.block);
   const bool needs_map = suits_map && known == maps_.end() && map_bytes_ < kMaxMapBytes;
-  const auto load_whole = [as_loaded, load = loader.load, arena, needs_map] {
-    Loaded loaded = as_loaded(load(arena));
+  const auto load_whole = [as_loaded, load = loader.load, needs_map] {
+    Loaded loaded = as_loaded(load(nullptr));
     const std::optional<Block>& stored = loaded.whole->stored();
     if (needs_map && stored->format() == kShardFormat) loaded.new_map = std::make_shared<BlockMap>(*stored);
     return loaded;
   };
   if (!suits_map || known == maps_.end()) return load_whole;
 
-  return [this, &form, map = known->second, rows = wanted.rows, opened = loader.file, arena, load_whole] {
+  return [this, &form, map = known->second, rows = wanted.rows, opened = loader.file, load_whole] {
     // A disk is quicker with one large read than with many small ones.
     const auto read = [&](int64_t offset, int64_t size, char* to) { return opened->ReadCached(offset, size, to); };
-    const std::shared_ptr<const Block> part = map->Read(form.fields, rows, host_.codec(), read, arena);
+    const std::shared_ptr<const Block> part = map->Read(form.fields, rows, host_.codec(), read);
     return part ? Loaded{part->columns(), part, part->size(), nullptr, nullptr} : load_whole();
   };
 }

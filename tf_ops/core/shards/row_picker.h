@@ -51,13 +51,12 @@ class RowPicker {
   std::vector<Wanted> Locate(const std::vector<int64_t>& sorted);
   // Work for any thread on the next few of `blocks`, from `next`, which it moves past them.
   std::function<Picked()> WorkFor(const std::vector<Wanted>& blocks, size_t& next);
-  std::function<Loaded()> LoaderOf(const Wanted& wanted, Arena* arena);
+  std::function<Loaded()> LoaderOf(const Wanted& wanted);
 
   const Plan& plan_;
   const Host& host_;
   TaskGroup& tasks_;
   BlockReader reader_;
-  Arena arena_;
   std::unordered_map<int64_t, std::shared_ptr<const BlockMap>> maps_;
   int64_t map_bytes_ = 0;
   std::unordered_map<int64_t, std::shared_ptr<const LoadedBlock>> kept_;
