@@ -7,11 +7,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pyarrow as pa
 import tensorflow as tf
 
 from parcelio import bridge, interrupts
-from parcelio.files.decode import formats
+from parcelio.files.decode import ahead, formats
 from parcelio.files.decode.blocks import BadRows
 from parcelio.files.decode.dataset import DatasetSource
 from parcelio.files.decode.typed import TypedSource
@@ -26,7 +25,6 @@ from tfparcel.specs import leaves
 
 _PIECE_BYTES = 4 << 20
 _LEAST_PIECE_BYTES = 256 << 10
-_MAX_THREADS_A_PIECE = 3
 # What a bad row counts for in the reading ahead, so that a file of them is not searched through before the first error.
 _BAD_ROW_BYTES = 64 << 10
 
@@ -42,7 +40,7 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     piece_bytes = _piece_bytes(order) if is_cut else None
     pieces = survey.split(order.files, maker.columns, options, piece_bytes=piece_bytes, exact=exact)
     for piece in () if is_cut else pieces:
-        piece.source.threads = min(pa.cpu_count(), _MAX_THREADS_A_PIECE)
+        piece.source.threads = ahead.thread_count()
     source = _Reader(pieces, maker)
     source.warn(pieces)
     if not tf.executing_eagerly():

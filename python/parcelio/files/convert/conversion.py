@@ -159,10 +159,11 @@ def _plan(
         if is_cut
         else [tuple(found.whole_files)]
     )
-    if converter := converter or as_stored(found.sources):
-        return _Plan(found, tasks, opener, converter, found.rows)
-    findings = infer_types(workers, found, tasks)
-    return _Plan(found, tasks, findings.opener(options, exact=exact), AsInferred(findings), findings.rows)
+    converter, rows = converter or as_stored(found.sources), found.rows
+    if not converter:
+        findings = infer_types(workers, found, tasks)
+        opener, converter, rows = findings.opener(options, exact=exact), AsInferred(findings), findings.rows
+    return _Plan(found, tasks, dataclasses.replace(opener, decodes_ahead=len(tasks) == 1), converter, rows)
 
 
 def _batches(

@@ -7,8 +7,17 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import TypeVar
 
+import pyarrow as pa
+
+_MAX_THREADS = 3  # More would wait for the caller.
+
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
+
+
+def thread_count() -> int:
+    """How many threads are to decode a file while no other is being read."""
+    return min(int(pa.cpu_count()), _MAX_THREADS)
 
 
 def map_ahead(function: Callable[[_Part], _Result], parts: Iterator[_Part], threads: int) -> Iterator[_Result]:

@@ -67,7 +67,8 @@ def infer(
 def infer_types(workers: Workers, found: Survey, tasks: Sequence[Task] = (), *, finds_traits: bool = False) -> Findings:
     """Has `workers` tally the rows of the columns that `found` was asked for. Without `tasks`, all files are one."""
     tasks = tasks or [tuple(found.whole_files)]
-    tally = functools.partial(_tally, Opener(found.options, found.columns), finds_traits)
+    opener = Opener(found.options, found.columns, decodes_ahead=len(tasks) == 1)
+    tally = functools.partial(_tally, opener, finds_traits)
     first, *others = workers.map("infer", "Finding column types", found.rows, tally, tasks)
     for later in others:
         first.merge(later)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from parcelio.errors import InputError
 from parcelio.files import partitions
 from parcelio.files.columns import Column
-from parcelio.files.decode import formats
+from parcelio.files.decode import ahead, formats
 from parcelio.files.decode.dataset import DatasetSource
 from parcelio.files.decode.source import WHOLE, Source, Span
 from parcelio.files.discover.inputs import InputFile
@@ -66,6 +66,7 @@ class Opener:
     time_types: Mapping[str, pa.DataType] = dataclasses.field(default_factory=dict)
     exact: bool = False
     maps: frozenset[str] = frozenset()  # Among all the columns, should `columns` be narrowed to some.
+    decodes_ahead: bool = False  # On other threads, for a pass that has one task and so leaves cores idle.
 
     def open(self, part: Part) -> Piece:
         if part.version:
@@ -78,6 +79,7 @@ class Opener:
         source.style = dataclasses.replace(source.style, exact=self.exact)
         source.time_types = dict(self.time_types)
         source.maps |= self.maps
+        source.threads = ahead.thread_count() if self.decodes_ahead else 1
         return source
 
 
