@@ -14,6 +14,7 @@ import pytest
 
 import parcelio
 from parcelio import examples
+from parcelio.files.decode.parquet_sizes import ROOM
 
 # The cap makes a reader that is not bounded fail, rather than take the machine's memory.
 COMMAND = """
@@ -70,6 +71,17 @@ def repeated_texts_in_lists(path):
     pq.write_table(pa.table({"a": rows}), path, store_schema=False, write_statistics=False)
 
 
+def long_lists_together(path):
+    """As many values as a row group may have and be decoded in large batches, nearly all in one of those."""
+    ends = np.clip(np.arange(-99_000, 1001), 0, None).astype(np.int32) * (ROOM // 16_000 - 200)
+    pq.write_table(pa.table({"a": pa.ListArray.from_arrays(ends, np.zeros(ends[-1], np.int64))}), path)
+
+
+def long_texts_together(path):
+    texts = pa.chunked_array([pa.repeat("", 99_000), *[pa.repeat("x" * (ROOM // 1000 - 1000), 10)] * 100])
+    pq.write_table(pa.table({"a": texts}), path, use_dictionary=False, write_batch_size=10, write_statistics=False)
+
+
 def repeated_texts_in_arrow(path):
     table = pa.table({"a": pa.DictionaryArray.from_arrays(np.zeros(20_000, np.int32), ["x" * 100_000])})
     with pa.ipc.new_file(path, table.schema) as writer:
@@ -96,6 +108,8 @@ def one_of_many_keys(path):
     [
         repeated_texts,
         repeated_texts_in_lists,
+        long_lists_together,
+        long_texts_together,
         repeated_texts_in_arrow,
         large_records_after_small,
         large_rows_in_a_dataset,

@@ -197,6 +197,18 @@ def test_a_released_checkpoint_of_shuffled_files_goes_on_with_the_rows_that_were
     assert sorted(flat(found[len(rest) :])) == list(range(300))
 
 
+@pytest.mark.parametrize("name", ["in_order", "shuffled"])
+def test_a_released_checkpoint_counts_the_blocks_that_long_lists_had(name):
+    def read():
+        features = N | {"ids": tf.io.RaggedFeature(tf.int64)}
+        options = {"shuffle": True, "seed": 1, "shuffle_window": 3000} if name == "shuffled" else {}
+        return tp.read_files(GOLDEN / "long_lists/rows.parquet", features, 100, **options)
+
+    iterator, rest = iter(read()), np.load(GOLDEN / f"long_lists/{name}.npy").tolist()
+    tf.train.Checkpoint(iterator=iterator).read(str(GOLDEN / f"long_lists/{name}")).assert_consumed()
+    assert flat(numbers(iterator)) == rest
+
+
 @orders
 @pytest.mark.parametrize(("count", "batch_size"), [(1, 500), (3, 7)])
 def test_the_cardinality_of_files_comes_from_their_footers(unlike_files, order, count, batch_size):

@@ -67,20 +67,25 @@ class FileOrder:
             "read_ahead": 0 if shuffled else read_ahead,
         }
 
-    def whole_pieces(self, sizes: np.ndarray, rows: np.ndarray | None, lanes: int, read_ahead: int) -> dict[str, Any]:
-        """As `arguments`, for numbered pieces that cannot be cut, given the bytes of each and, if known, its rows."""
+    def whole_pieces(
+        self, sizes: np.ndarray, rows: np.ndarray | None, lanes: int, read_ahead: int, first: int
+    ) -> dict[str, Any]:
+        """As `arguments`, for pieces that cannot be cut, given the bytes of each and, if known, its rows.
+
+        They are numbered from `first`. A checkpoint of the first releases finishes its epoch in those from 0.
+        """
         pieces = np.stack([np.arange(len(sizes))] * 3, axis=1)
-        by_bytes = self.share.piece_table(pieces, sizes, np.zeros(len(sizes), bool))
-        if rows is None:
-            return self.arguments(by_bytes, lanes, read_ahead)
-        if self.drop_remainder and self.share.count > 1:
-            return self.arguments(self.share.even_table(pieces, rows), lanes, read_ahead) | {
-                "batches": int(rows.sum()) // self.share.count // self.batch_size,
-                "former_identity": self._identity(by_bytes, lanes),
-                "former_pieces": by_bytes.ravel().tolist(),
-            }
-        full, rest = divmod(rows_in(by_bytes, rows[by_bytes[:, 1]]), self.batch_size)
-        return self.arguments(by_bytes, lanes, read_ahead) | {"batches": full + (rest > 0 and not self.drop_remainder)}
+        table = former = self.share.piece_table(pieces, sizes, np.zeros(len(sizes), bool))
+        more: dict[str, Any] = {}
+        if rows is not None and self.drop_remainder and self.share.count > 1:
+            table = self.share.even_table(pieces, rows)
+            more["batches"] = int(rows.sum()) // self.share.count // self.batch_size
+        elif rows is not None:
+            full, rest = divmod(rows_in(table, rows[table[:, 1]]), self.batch_size)
+            more["batches"] = full + (rest > 0 and not self.drop_remainder)
+        if first or table is not former:
+            more |= {"former_identity": self._identity(former, lanes), "former_pieces": former.ravel().tolist()}
+        return self.arguments(table + np.array([0, first, 0, 0, 0]), lanes, read_ahead) | more
 
     def _identity(self, pieces: np.ndarray, lanes: int) -> int:
         # Without their folders, so that a checkpoint outlasts a move of the files.

@@ -13,6 +13,7 @@ from parcelio import bridge, interrupts
 from parcelio.files.decode import ahead, formats
 from parcelio.files.decode.blocks import BadRows
 from parcelio.files.decode.dataset import DatasetSource
+from parcelio.files.decode.parquet import ParquetSource
 from parcelio.files.decode.typed import TypedSource
 from parcelio.files.options import ReadOptions
 from parcelio.files.plan import reader, survey
@@ -41,7 +42,8 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     pieces = survey.split(order.files, maker.columns, options, piece_bytes=piece_bytes, exact=exact)
     for piece in () if is_cut else pieces:
         piece.source.threads = ahead.thread_count()
-    source = _Reader(pieces, maker)
+    has_former = any(isinstance(piece.source, ParquetSource) for piece in pieces)
+    source = _Reader(pieces, maker, len(pieces) if has_former else 0)
     source.warn(pieces)
     if not tf.executing_eagerly():
         _readers_of_graphs.append(source)
@@ -50,7 +52,7 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     rows = np.array(counts, np.int64) if len(counts) == len(pieces) else None
     make = functools.partial(
         ops.parcel_pieces_dataset,
-        **order.whole_pieces(sizes, rows, 16 if order.share.is_shuffled else 4, 16 << 20),
+        **order.whole_pieces(sizes, rows, 16 if order.share.is_shuffled else 4, 16 << 20, source.first),
         reader=bridge.lend(source),
         spec=maker.layout.text,
         dtypes=maker.layout.dtypes,
@@ -74,7 +76,14 @@ def _piece_bytes(order: FileOrder) -> int:
 class _Reader:
     pieces: list[reader.Piece]
     maker: TensorMaker
+    first: int  # The number of the first piece. Lower ones are the same pieces in the blocks of the first releases.
     topics: set[str] = dataclasses.field(default_factory=set)  # Of the notes that have been given.
+
+    def piece(self, number: int) -> reader.Piece:
+        piece = self.pieces[number % len(self.pieces)]
+        if number < self.first and isinstance(piece.source, ParquetSource):
+            return dataclasses.replace(piece, source=piece.source.with_former_blocks())
+        return piece
 
     def warn(self, pieces: Sequence[reader.Piece]) -> None:
         topics = [topic for piece in pieces for topic in list(piece.source.notes)]
@@ -102,7 +111,7 @@ def _blocks(source: _Reader, number: int) -> Iterator[bridge.Answer]:
 
     Bad rows have the error as text in the place of the addresses.
     """
-    piece = source.pieces[number]
+    piece = source.piece(number)
     for batch in reader.batches_and_bad_rows(piece):
         source.warn([piece])
         if isinstance(batch, BadRows):

@@ -1,5 +1,6 @@
 """Parquet files, split by row group."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -41,8 +42,15 @@ class ParquetSource(TypedSource):
             self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
         self._declare(footer.schema, footer.unreadable)
         self._int96 = int96 if file.table_schema is None else set()  # A table has microseconds, which cannot overflow.
+        self.room = parquet_sizes.ROOM
         self.rows = sum(rows for rows, _ in self._groups)
         self.has_stable_types = not self._int96
+
+    def with_former_blocks(self) -> "ParquetSource":
+        """The same source, cut into the blocks that the checkpoints of the first releases count."""
+        former = copy.copy(self)
+        former.room = parquet_sizes.FORMER_ROOM
+        return former
 
     def spans(self, piece_bytes: int) -> list[Span]:
         return spans_of([size for _, size in self._groups], piece_bytes)
@@ -120,7 +128,7 @@ class ParquetSource(TypedSource):
             metadata=footer_of(self.file).metadata,
             coerce_int96_timestamp_unit="ns" if self._int96 else "us",
         )
-        file, decoder = reader(), parquet_groups.GroupDecoder(raw, reader, tops, strings)
+        file, decoder = reader(), parquet_groups.GroupDecoder(raw, reader, tops, strings, self.room)
         coarse = reader(coerce_int96_timestamp_unit="us") if times else None
         for group in groups:
             chunks = column_chunks(file, group, leaves)

@@ -24,9 +24,14 @@ class GroupDecoder:
     """Decodes the columns `tops`, each given with its leaves. Those among `strings` have one string a row."""
 
     def __init__(
-        self, raw: BinaryIO, open_: Callable[..., pq.ParquetFile], tops: dict[str, range], strings: Collection[str]
+        self,
+        raw: BinaryIO,
+        open_: Callable[..., pq.ParquetFile],
+        tops: dict[str, range],
+        strings: Collection[str],
+        room: int,
     ) -> None:
-        self._raw, self._tops = raw, tops
+        self._raw, self._tops, self._room = raw, tops, room
         self._open = functools.lru_cache(maxsize=1)(open_)
         self._strings = {tops[name][0]: name for name in strings}
         self._leaves = [leaf for leaves in tops.values() for leaf in leaves]
@@ -46,13 +51,14 @@ class GroupDecoder:
             longest.update(self._longest(file, group, [leaf for leaf in coded if leaf not in entries], rows))
             return longest
 
-        rows = parquet_sizes.rows_at_once(file, group, self._leaves, of_others)
+        rows_at_once = functools.partial(parquet_sizes.rows_at_once, file, group, self._leaves, self._room)
+        rows = rows_at_once(of_others)
         batches = self._coded(group, rows, entries, longest) if entries and rows >= _LEAST_CODED_ROWS else None
-        if batches and parquet_sizes.rows_at_once(file, group, self._leaves, lambda *_: longest) == rows:
+        if batches and rows_at_once(lambda *_: longest) == rows:
             return rows, batches
         if entries:
             probe = functools.partial(self._longest, file, group, [leaf for leaf in entries if leaf not in longest])
-            rows = parquet_sizes.rows_at_once(file, group, self._leaves, lambda _, rows: longest | probe(rows))
+            rows = rows_at_once(lambda _, rows: longest | probe(rows))
         return rows, file.iter_batches(rows, [group], list(self._tops), use_threads=False)
 
     def _coded(

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from parcelio.arrow import lists
-from parcelio.files.decode.sizes import MAX_BLOCK_ROWS, MAX_UNIT_BYTES
+from parcelio.files.decode.sizes import BLOCK_BYTES, MAX_BLOCK_ROWS, MAX_UNIT_BYTES
 
 _BATCH_BYTES = 64 << 20
+ROOM = 128 << 20  # Arrow's buffers grow by doubling, so a batch takes over twice its bytes while it is decoded.
+FORMER_ROOM = _BATCH_BYTES  # It gives the blocks that the checkpoints of the first releases count.
 # Nothing in a file says which rows are the long ones, so a batch leaves room for rows this many times the mean.
 _SKEW = 1024
 _MAX_UNEVEN_ROWS = 256
@@ -25,9 +27,16 @@ _VALUE_BYTES = 16  # A number or an offset, with its levels.
 
 
 def rows_at_once(
-    file: pq.ParquetFile, group: int, leaves: Sequence[int], longest_entry: Callable[[list[int], int], dict[int, int]]
+    file: pq.ParquetFile,
+    group: int,
+    leaves: Sequence[int],
+    room: int,
+    longest_entry: Callable[[list[int], int], dict[int, int]],
 ) -> int:
-    """`longest_entry(leaves, rows)` looks into the dictionaries of some leaves, decoding `rows` rows at a time."""
+    """`room` is the most bytes that a batch may come to if it has the long rows.
+
+    `longest_entry(leaves, rows)` looks into the dictionaries of some leaves, decoding `rows` rows at a time.
+    """
     metadata = file.metadata.row_group(group)
     rows = max(metadata.num_rows, 1)
     even = uneven = 0  # Bytes that all rows share alike, and bytes that a few rows may have most of.
@@ -50,13 +59,15 @@ def rows_at_once(
             return MAX_BLOCK_ROWS
         if uneven <= _BATCH_BYTES:
             return max(min(_BATCH_BYTES * rows // (even + uneven), MAX_BLOCK_ROWS), 1)
-        return max(min(_BATCH_BYTES * rows // (even + uneven * _SKEW), _MAX_UNEVEN_ROWS), 1)
+        if uneven <= room:  # Any batch fits, so it is about one block.
+            return max(min(2 * BLOCK_BYTES * rows // (even + uneven), MAX_BLOCK_ROWS), 1)
+        return max(min(room * rows // (even * (room // _BATCH_BYTES) + uneven * _SKEW), _MAX_UNEVEN_ROWS), 1)
 
     if sum(coded.values()) > _BATCH_BYTES:
         for leaf, longest in longest_entry(list(coded), min(fitting(), _PROBE_ROWS)).items():
             size = metadata.column(leaf).num_values * longest
             if file.schema.column(leaf).max_repetition_level:
-                uneven += size if size <= _BATCH_BYTES else _BATCH_BYTES + size // 64  # Few lists are all longest.
+                uneven += size if size <= room else room + size // 64  # Few lists are all longest.
             else:
                 even += size
     return fitting()
