@@ -96,8 +96,11 @@ def filled(values: pa.Array, default: Any) -> pa.Array:
     bits = np.frombuffer(values.buffers()[0], np.uint8)
     is_valid = np.unpackbits(bits, count=values.offset + len(values), bitorder="little")[values.offset :]
     words, word = (stored_numbers(each).view(f"u{values.type.byte_width}") for each in (values, filling))
-    result = (words ^ word) * is_valid ^ word if word[0] else words * is_valid
-    return pa.Array.from_buffers(values.type, len(values), [None, pa.py_buffer(result)])
+    data = pa.allocate_buffer(words.nbytes)
+    result = np.multiply(words ^ word if word[0] else words, is_valid, out=np.frombuffer(data, words.dtype))
+    if word[0]:
+        result ^= word
+    return pa.Array.from_buffers(values.type, len(values), [None, data])
 
 
 def time_text(times: pa.Array) -> pa.Array:

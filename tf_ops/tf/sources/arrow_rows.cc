@@ -4,6 +4,8 @@
 #include <limits>
 #include <string_view>
 
+#include "tf_ops/tf/sources/string_tensors.h"
+
 namespace parcel::files {
 namespace {
 
@@ -28,12 +30,23 @@ char FormatOf(const Field& field) {
   return (field.element == Element::kSigned ? "csil" : field.element == Element::kUnsigned ? "CSIL" : " efg")[size & 3];
 }
 
-ArrowValues ValuesOf(const Field& field, const ArrowSchema& schema, const ArrowArray& array) {
+template <typename Offset>
+bool AreShort(const char* offsets, int64_t count) {
+  bool any_long = false;
+  for (int64_t i = 0; i < count; ++i, offsets += sizeof(Offset)) {
+    any_long |= Load<Offset>(offsets + sizeof(Offset)) - Load<Offset>(offsets) > static_cast<Offset>(kShortString);
+  }
+  return !any_long;
+}
+
+// Only those from `begin` to `end` will be read.
+ArrowValues ValuesOf(const Field& field, const ArrowSchema& schema, const ArrowArray& array, int64_t begin,
+                     int64_t end) {
   const std::string_view format = schema.format;
   ArrowValues values;
   if (schema.dictionary != nullptr) {
     if (format != "i" || field.element != Element::kObject) Mismatch("a dictionary must be of strings, by int32");
-    values = ValuesOf(field, *schema.dictionary, *array.dictionary);
+    values = ValuesOf(field, *schema.dictionary, *array.dictionary, 0, array.dictionary->length);
     values.indices = BufferOf<int32_t>(array, 1) + array.offset;
     values.entries = array.dictionary->length;
     return values;
@@ -45,6 +58,9 @@ ArrowValues ValuesOf(const Field& field, const ArrowSchema& schema, const ArrowA
     values.offset_size = format == "u" || format == "z" ? 4 : 8;
     values.offsets = BufferOf<char>(array, 1) + array.offset * values.offset_size;
     values.data = BufferOf<char>(array, 2);
+    values.are_short =
+        (values.offset_size == 4 ? AreShort<int32_t> : AreShort<int64_t>)(values.offsets + begin * values.offset_size,
+                                                                          end - begin);
   } else if (field.element == Element::kBool) {
     values = {BufferOf<char>(array, 1), array.offset};
   } else {
@@ -76,7 +92,7 @@ ArrowColumn ColumnOf(const Field& field, const ArrowSchema* schema, const ArrowA
   if (block == 0 || (depth != std::max(field.ragged_rank, 1) && (depth > 0 || field.ragged_rank > 0 || block != 1))) {
     Mismatch("it cannot hold ", depth, " levels of lists");
   }
-  column.values = ValuesOf(field, *schema, *array);
+  column.values = ValuesOf(field, *schema, *array, begin, end);
   return column;
 }
 
@@ -147,6 +163,12 @@ template <typename Offset, bool kIsCoded>
     values.indices ? __builtin_prefetch(values.indices + begin)
                    : __builtin_prefetch(values.offsets + begin * values.offset_size);
   }
+  for (const auto& [column, begin, end] : runs) {
+    const ArrowValues& values = column->values;
+    if (values.indices && begin < end) {
+      __builtin_prefetch(values.offsets + int64_t{values.indices[begin]} * values.offset_size);
+    }
+  }
   for (const ItemRun& run : runs) {
     const ArrowValues& values = run.column->values;
     for (int64_t begin = run.begin, end; begin < run.end; begin = end) {
@@ -164,7 +186,17 @@ template <typename Offset, bool kIsCoded>
   copy();
 }
 
-void JoinField(const Field& field, std::vector<ItemRun>& runs, int64_t rows, Sink& sink) {
+// Gives out tensors as its base does, and besides those that need no pass to make their strings, nor to destroy them.
+class RowsSink : public TensorSink {
+ public:
+  using TensorSink::TensorSink;
+
+  char* AllocateShortStrings(int component, const Dims& shape) {
+    return static_cast<char*>((tensors_[component] = NewShortStrings(shape, allocator_)).data());
+  }
+};
+
+void JoinField(const Field& field, std::vector<ItemRun>& runs, int64_t rows, RowsSink& sink) {
   const int64_t block = ElementCount(field.dims, field.ragged_rank + 1);
   int64_t count = rows;
   for (int level = 0; level < field.ragged_rank; ++level) {
@@ -181,7 +213,10 @@ void JoinField(const Field& field, std::vector<ItemRun>& runs, int64_t rows, Sin
   }
   Dims shape(field.dims.begin() + field.ragged_rank, field.dims.end());
   shape[0] = count;
-  char* const to = sink.Allocate(field.values_component(), shape);
+  const bool are_short = count > 0 && std::all_of(runs.begin(), runs.end(),
+                                                  [](const ItemRun& run) { return run.column->values.are_short; });
+  const int component = field.values_component();
+  char* const to = are_short ? sink.AllocateShortStrings(component, shape) : sink.Allocate(component, shape);
   if (field.element == Element::kObject) return JoinTexts(runs, reinterpret_cast<tstring*>(to));
   if (field.element == Element::kBool) return JoinBools(runs, to);
   if (field.element_size == 8) return JoinNumbers<uint64_t>(runs, to);
@@ -204,7 +239,7 @@ ArrowBatch::ArrowBatch(const Spec& spec, const ArrowSchema& schema, const ArrowA
 Tensors TakeArrowRows(const Spec& spec, const std::vector<ArrowRun>& runs, tensorflow::Allocator* allocator) {
   int64_t rows = 0;
   for (const ArrowRun& run : runs) rows += run.end - run.begin;
-  TensorSink sink(spec, allocator);
+  RowsSink sink(spec, allocator);
   std::vector<ItemRun> items(runs.size());
   for (size_t i = 0; i < spec.fields.size(); ++i) {
     for (size_t at = 0; at < runs.size(); ++at) items[at] = {&runs[at].batch->columns[i], runs[at].begin, runs[at].end};

@@ -19,6 +19,7 @@ struct ArrowValues {
   int offset_size = 0;
   const int32_t* indices = nullptr;  // If the strings are a dictionary, which has `entries`.
   int64_t entries = 0;
+  bool are_short = false;  // Whether each string fits in a tstring itself.
 };
 
 // A large list for each ragged dimension, the innermost of which holds its dense blocks flat. A dense field has one

@@ -3,10 +3,10 @@
 #ifndef TF_OPS_TF_SOURCES_DATA_ELEMENTS_H_
 #define TF_OPS_TF_SOURCES_DATA_ELEMENTS_H_
 
-#include "tensorflow/core/framework/allocation_description.pb.h"
 #include "tensorflow/core/framework/variant.h"
 #include "tensorflow/core/framework/variant_encode_decode.h"
 #include "tensorflow/core/framework/variant_op_registry.h"
+#include "tf_ops/tf/sources/string_tensors.h"
 #include "tf_ops/tf/values/value.h"
 
 namespace parcel {
@@ -44,35 +44,8 @@ inline tensorflow::Tensor SparseElement(const Field& field, Tensors& components)
   return element;
 }
 
-// The memory of a tensor of strings, with its bytes counted once. Each of tf.data's stages asks for them several times
-// a batch, and TensorFlow would go through every string each time.
-class CountedStrings : public tensorflow::TensorBuffer {
- public:
-  explicit CountedStrings(tensorflow::Tensor strings)
-      : TensorBuffer(strings.data()), strings_(std::move(strings)), bytes_(strings_.TotalBytes()) {}
-
-  size_t size() const override { return strings_.NumElements() * sizeof(tensorflow::tstring); }
-  TensorBuffer* root_buffer() override { return this; }
-  void FillAllocationDescription(tensorflow::AllocationDescription* to) const override {
-    to->set_requested_bytes(size());
-  }
-  bool GetAllocatedBytes(size_t* bytes) const override {
-    *bytes = bytes_;
-    return true;
-  }
-
- private:
-  const tensorflow::Tensor strings_;
-  const size_t bytes_;
-};
-
 inline tensorflow::Tensor DenseElement(const Field& field, Tensors& components) {
-  constexpr int64_t kFewStrings = 64;
-  tensorflow::Tensor& tensor = components[field.first_component];
-  if (tensor.dtype() != tensorflow::DT_STRING || tensor.NumElements() < kFewStrings) return std::move(tensor);
-  tensorflow::TensorShape shape = tensor.shape();
-  tensorflow::core::RefCountPtr<tensorflow::TensorBuffer> buffer(new CountedStrings(std::move(tensor)));
-  return {tensorflow::DT_STRING, std::move(shape), std::move(buffer)};
+  return WithBytesCounted(std::move(components[field.first_component]));
 }
 
 // `spec` has no shape fields.

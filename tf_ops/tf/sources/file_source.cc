@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tf_ops/core/format/arena.h"
 #include "tf_ops/core/runtime/python.h"
 #include "tf_ops/core/runtime/read_ahead.h"
 #include "tf_ops/tf/sources/block_splits.h"
@@ -102,6 +103,7 @@ class FileIterator : public SourceIterator<FileSource> {
   void Start(Context* context) override {
     epochs_ = IsBelowDatasetShard() ? source_.agreed_epochs : source_.epochs;
     splits_ = GivenSplits(context);
+    KeepFreedBatches();
     threads_ = std::clamp(context->runner_threadpool_size(), 1, kMaxJoiners);
     BeginPass(false);
     given_ = {window_->start};

@@ -19,10 +19,12 @@ inline tensorflow::DataType DataTypeOf(const Component& component) {
   return static_cast<tensorflow::DataType>(component.dtype);
 }
 
-// `string` is empty. A short text lies in the string itself.
+// A text of up to so many bytes lies in the string itself.
+inline constexpr size_t kShortString = 22;
+
+// `string` is empty, or, for a short text, not made yet.
 [[gnu::always_inline]] inline void AssignNew(tensorflow::tstring& string, const char* bytes, size_t length) {
-  constexpr size_t kShort = 22;
-  if (length > kShort) return void(string.assign(bytes, length));
+  if (length > kShortString) return void(string.assign(bytes, length));
   // Made again, so that the compiler knows it to be empty.
   (new (&string) tensorflow::tstring)->resize_uninitialized(length);
   CopyText(string.mdata(), bytes, length);

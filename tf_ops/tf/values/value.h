@@ -40,7 +40,7 @@ class TensorSink : public Sink {
   char* Allocate(int component, const Dims& shape) override;
   Tensors Take() { return std::move(tensors_); }
 
- private:
+ protected:
   const Spec& spec_;
   tensorflow::Allocator* allocator_;
   Tensors tensors_;
