@@ -17,7 +17,7 @@ from parcelio.files.columns import Column
 from parcelio.files.decode import csv_cells, csv_header, csv_joined, csv_numbers, csv_types, text
 from parcelio.files.decode.ahead import map_ahead
 from parcelio.files.decode.blocks import BadRows, Block
-from parcelio.files.decode.csv_dialect import Row
+from parcelio.files.decode.csv_dialect import Row, quoted_line_ends
 from parcelio.files.decode.source import Source, Span, match_names
 from parcelio.files.decode.text import Chunk, TextFile, count_lines
 from parcelio.files.discover.inputs import InputFile
@@ -154,13 +154,13 @@ class CsvSource(Source):
         if not chunk.data.isascii():
             self._file.decode(chunk.data, chunk.offset)
         try:
-            has_quotes = self._dialect.check_quotes(chunk.data)
+            quotes = self._dialect.check_quotes(chunk.data)
         except CellError as error:
             above = chunk.data[: error.index]
             where = self._place(chunk.offset, self._dialect.count_rows(above) + 1, count_lines(above) + 1)
             raise SourceError(f"{where}: {error.problem}") from None
-        if has_quotes and not self.options.escape:
-            self._note_quotes(chunk.data)
+        if len(quotes) and not self.options.escape:
+            self._note_quotes(chunk.data, quotes)
         headers, table = None, self._with_numbers(chunk, types) if types else None
         if table is None:
             table = self._parse(chunk, list(self._positions.values()) or [0])
@@ -249,12 +249,12 @@ class CsvSource(Source):
     def _note_empty_rows(self, what: str) -> None:
         self.notes["empty rows"] = f"{self.path}: {what}. Pass --empty-rows keep if they are data, or --empty-rows skip"
 
-    def _note_quotes(self, data: bytes) -> None:
+    def _note_quotes(self, data: bytes, quotes: np.ndarray) -> None:
         """Many TSV files have no quoting. In any file, two stray quotes would join the rows between them."""
         dialect = self._dialect
-        if "quotes" in self.notes or not dialect.fits_without_quotes(data, len(self._names)):
+        if "quotes" in self.notes or not (dialect.delimiter == "\t" or quoted_line_ends(data, quotes).any()):
             return
-        if dialect.delimiter == "\t" or dialect.count_rows(data) < count_lines(data):
+        if dialect.fits_without_quotes(data, len(self._names)):
             self.notes["quotes"] = (
                 f"{self.path}: quotes are taken to enclose cells, which may span lines, but every line also fits as a "
                 "row in which they are text. If so, pass --no-quotes; if not, --escape '\"' says that they enclose"

@@ -2,9 +2,10 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,22 +75,21 @@ class Dialect:
 
     def count_rows(self, data: bytes) -> int:
         data = self._masked(data)
-        array = np.frombuffer(data.replace(b"\r\n", b" \n"), np.uint8)
-        line_ends = np.flatnonzero((array == ord("\n")) | (array == ord("\r")))
-        return int(np.count_nonzero(np.searchsorted(self._quoting_marks(data), line_ends) % 2 == 0))
+        return int(np.count_nonzero(~quoted_line_ends(data, self._quoting_marks(data))))
 
-    def check_quotes(self, data: bytes) -> bool:
-        """Whether a cell is quoted. Raises a CellError at the byte of a quote that would swallow cells or rows."""
+    def check_quotes(self, data: bytes) -> np.ndarray:
+        """Where quotes open and close. Raises a CellError at the byte of a quote that would swallow cells or rows."""
         data = self._masked(data)
         quotes = self._quoting_marks(data)
         if not len(quotes):
-            return False
-        following = np.frombuffer(data + b"\n", np.uint8)[quotes[1::2] + 1]
-        if (index := first_true(~np.isin(following, self._borders))) is not None:
+            return quotes
+        # At the very end, a quote stands for what follows it.
+        following = np.frombuffer(data, np.uint8).take(quotes[1::2] + 1, mode="clip")
+        if (index := first_true(~_among(following, self._borders))) is not None:
             raise CellError(int(quotes[2 * index]), f"a quoted cell goes on after its closing quote; {_advice(data)}")
         if len(quotes) % 2:
             raise CellError(int(quotes[-1]), f"a quote is never closed; {_advice(data)}")
-        return True
+        return quotes
 
     def fits_without_quotes(self, data: bytes, width: int) -> bool:
         """Whether every line has `width` cells if quotes are ordinary text."""
@@ -118,17 +118,19 @@ class Dialect:
         array = np.frombuffer(b"\n" + data, np.uint8)
         is_space = array == ord(" ")
         before = np.maximum.accumulate(np.where(is_space, np.int32(0), np.arange(len(array), dtype=np.int32)))
-        return (is_space & np.isin(array, self._borders[:3])[before])[1:]
+        return (is_space & _among(array, self._borders[:3])[before])[1:]
 
     def _quoting_marks(self, data: bytes) -> np.ndarray:
         """The positions of the quotes that open and close, in turn. One inside a bare cell, as in 5" disk, is text."""
         if not self.quotes or b'"' not in data:
-            return np.zeros(0, np.int32)
-        array = np.frombuffer(b"\n" + data, np.uint8)
-        quotes = np.flatnonzero(array[1:] == _QUOTE).astype(np.int32)
-        before = array[quotes]
+            return np.zeros(0, np.intp)
+        array = np.frombuffer(data, np.uint8)
+        quotes = np.flatnonzero(array == _QUOTE)
+        if _among(array.take(quotes[::2] - 1, mode="clip"), self._borders).all():  # As where a program wrote them.
+            return quotes
+        before = np.frombuffer(b"\n" + data, np.uint8)[quotes]
         doubled = before == _QUOTE
-        starts_cell = np.isin(before, self._borders) & ~doubled
+        starts_cell = _among(before, self._borders[:3])
         if self.padded:
             starts_cell |= (before == ord(" ")) & self._padding(data)[quotes - 1]
         if (starts_cell | doubled)[::2].all():
@@ -137,7 +139,19 @@ class Dialect:
         for position, opens in zip(quotes.tolist(), starts_cell.tolist(), strict=True):
             if len(marks) % 2 or opens or (marks and marks[-1] == position - 1):
                 marks.append(position)
-        return np.array(marks, np.int32)
+        return np.array(marks, np.intp)
+
+
+def quoted_line_ends(data: bytes, quotes: np.ndarray) -> np.ndarray:
+    """For each line end, whether it is inside the `quotes`."""
+    array = np.frombuffer(data.replace(b"\r\n", b" \n") if b"\r" in data else data, np.uint8)
+    line_ends = np.flatnonzero(_among(array, b"\r\n" if b"\r" in data else b"\n"))
+    return np.asarray(np.searchsorted(quotes, line_ends) % 2 == 1)
+
+
+def _among(array: np.ndarray, marks: Sequence[int]) -> np.ndarray:
+    """As `np.isin`, which for a few bytes takes many times as long."""
+    return functools.reduce(np.logical_or, (array == mark for mark in marks))
 
 
 def _advice(data: bytes) -> str:
