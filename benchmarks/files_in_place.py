@@ -1,4 +1,4 @@
-"""TFRecord and Parquet where they lie, and operations on rows, each against its stock route."""
+"""Examples, TFRecord files where they lie, and operations on rows, each against its stock route."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import tensorflow as tf
 from tfx_bsl.coders.example_coder import RecordBatchToExamplesEncoder
 
@@ -17,15 +16,20 @@ from parcelio import examples
 
 FILES = 4
 SHUFFLE_BUFFER = 16384
-ROW_GROUP = 8 * ROWS
+RECORDS = 4 * ROWS
+USUAL_FEATURES = 25
 
 
 class FilesBench:
-    """`batches` batches of one workload, all different, as TFRecord and as Parquet under `directory`."""
+    """Batches of one workload, all different, as TFRecord under `directory`.
+
+    The stock routes are slow, so they are a quarter of `batches`, and of a wide workload as many values as that.
+    """
 
     def __init__(self, make: Callable[..., Batch], batches: int, directory: Path) -> None:
         self.make, self.batch = make, make(seed=0)
-        self.batches = batches // FILES * FILES
+        self.width = max(len(self.batch) // USUAL_FEATURES, 1)
+        self.batches = max(batches // 4 // self.width // FILES, 3) * FILES
         self.features = feature_spec(self.batch)
         self.encoder = RecordBatchToExamplesEncoder()
         self.table = record_batch(self.batch)
@@ -59,7 +63,7 @@ class FilesBench:
 
     def parse_in_graph(self, whole_batches: bool) -> Timing:
         """Without `whole_batches` only a size leaves the op, so that tf.data has no ragged tensors to pack."""
-        count = 32
+        count = 32 if self.width == 1 else 12
         records = tf.data.Dataset.from_tensors(self.encoder.encode(self.table)).repeat(count)
 
         def route(parse: Callable) -> tf.data.Dataset:
@@ -69,7 +73,7 @@ class FilesBench:
 
         stock, ours = route(tf.io.parse_example), route(tp.io.parse_example)
         check_equal(next(iter(ours)), next(iter(stock)))
-        return compare(drain(stock), drain(ours), units=count, rounds=5)
+        return compare(drain(stock), drain(ours), units=count, rounds=3)
 
     def read_tfrecord(self, shuffle: bool) -> Timing:
         """Against the faster of reading the files in turn and at once."""
@@ -82,8 +86,19 @@ class FilesBench:
         check_equal(self._totals(ours), self._totals(routes[0]))
         if not shuffle:
             self._check_start(ours)
-        is_second_faster = compare(*map(drain, routes), rounds=1).speedup > 1
+        is_second_faster = compare(*(drain(each.take(self.batches // 4)) for each in routes), rounds=1).speedup > 1
         return compare_passes(routes[is_second_faster], ours, self.batches, rounds=3)
+
+    def read_records(self) -> Timing:
+        """The times are for 1,024 records."""
+        count = RECORDS // self.width
+        records = tf.data.TFRecordDataset(self.tfrecords, buffer_size=1 << 20).take(count)
+        parse = functools.partial(tf.io.parse_single_example, features=self.features)
+        routes = [records.map(parse, num_parallel_calls=calls) for calls in (None, tf.data.AUTOTUNE)]
+        ours = tp.read_files(self.tfrecords, self.features, batch_size=None).take(count)
+        check_equal(list(ours.take(3)), list(routes[0].take(3)))
+        is_second_faster = compare(*map(drain, routes), rounds=1).speedup > 1
+        return compare(drain(routes[is_second_faster]), drain(ours), units=count / ROWS, rounds=3)
 
     def _totals(self, dataset: tf.data.Dataset) -> tf.Tensor:
         return dataset.reduce(np.int64(0), lambda total, batch: total + tf.reduce_sum(batch[self.lists].values))
@@ -93,43 +108,14 @@ class FilesBench:
         check_equal(self._parse(ours()), self._parse(stock()))
         return compare(stock, ours, calls=5)
 
-    def read_parquet(self) -> Timing:
-        paths = [self.directory / f"{i}.parquet" for i in range(FILES)]
-        for number, path in enumerate(paths):
-            plain = [
-                pa.record_batch(
-                    {name: each[name] if self._is_list(name) else each[name].flatten() for name in self.batch}
-                )
-                for each in self._in_file(number)
-            ]
-            pq.write_table(pa.Table.from_batches(plain), path, row_group_size=ROW_GROUP)
-        flush(self.directory)
-
-        # Flat arrays cross the generator faster than ragged tensors do, so those are made after it.
-        def arrays() -> Iterator[tuple[np.ndarray, ...]]:
-            for path in paths:
-                for batch in pq.ParquetFile(path).iter_batches(ROWS):
-                    yield tuple(part for name in sorted(self.batch) for part in _arrays_of(batch[name]))
-
-        spec = tp.batch_spec_of(self.batch)
-        flat = tuple(tf.TensorSpec([None], part.dtype) for part in tf.nest.flatten(self.batch, expand_composites=True))
-        stock = tf.data.Dataset.from_generator(arrays, output_signature=flat)
-        stock = stock.map(lambda *parts: tf.nest.pack_sequence_as(spec, parts, expand_composites=True))
-        ours = tp.read_files(paths, self.features)
-        for dataset in (stock, ours):
-            self._check_start(dataset)
-        return compare_passes(stock, ours, self.batches, rounds=3)
-
-    def _is_list(self, name: str) -> bool:
-        return isinstance(self.batch[name], tf.RaggedTensor)
-
     def _rows(self, stock: Callable, ours: Callable, same: Callable = lambda dataset: dataset) -> Timing:
         """The stock route is slow enough to be timed on fewer batches."""
         few, many = 2, 64
         source = tf.data.Dataset.from_tensors(self.batch)
         found, expected = (same(_row_hashes(route(source.repeat(few)))) for route in (ours, stock))
         check_equal(found, expected)
-        timing = compare(drain(stock(source.repeat(few))), drain(ours(source.repeat(many))), rounds=3)
+        rounds = 3 if self.width == 1 else 1
+        timing = compare(drain(stock(source.repeat(few))), drain(ours(source.repeat(many))), rounds=rounds)
         scale = many / few
         return Timing(
             timing.speedup * scale, timing.stock_seconds / few, timing.our_seconds / many, timing.cpu_speedup * scale
@@ -163,13 +149,6 @@ class FilesBench:
         return self._rows(stock, lambda data: tp.data.mix_rows(halves(data), [1, 1], ROWS), np.sort)
 
 
-def _arrays_of(column: pa.Array) -> list[np.ndarray]:
-    if not pa.types.is_large_list(column.type):
-        return [column.to_numpy()]
-    offsets = column.offsets.to_numpy()
-    return [column.flatten().to_numpy(zero_copy_only=False), offsets - offsets[0]]
-
-
 def _row_hashes(dataset: tf.data.Dataset) -> np.ndarray:
     return np.concatenate([tf.strings.to_hash_bucket_fast(tp.io.serialize_examples(batch), 2**62) for batch in dataset])
 
@@ -181,8 +160,8 @@ CASES: list[tuple[str, str, Callable[[FilesBench], Timing]]] = [
     ("the same, called eagerly", "`tf.io.parse_example`", FilesBench.parse_eagerly),
     ("`read_files`, TFRecord", "the best stock pipeline", functools.partial(FilesBench.read_tfrecord, shuffle=False)),
     ("the same, shuffled", "the best stock pipeline", functools.partial(FilesBench.read_tfrecord, shuffle=True)),
+    ("the same, single records", "`parse_single_example` in `Dataset.map`", FilesBench.read_records),
     ("`serialize_examples`", "tfx_bsl's encoder", FilesBench.serialize),
-    ("`read_files`, Parquet", "pyarrow through `from_generator`", FilesBench.read_parquet),
     ("`filter_rows`", "`unbatch` + `filter` + `ragged_batch`", FilesBench.filter_rows),
     ("`bucket_rows`", "`unbatch` + `group_by_window`", FilesBench.bucket_rows),
     ("`mix_rows`", "`unbatch` + `sample_from_datasets`", FilesBench.mix_rows),

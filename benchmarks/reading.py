@@ -96,11 +96,17 @@ def _against_arrow(decoders: Sequence[Route], path: Path, table: pa.Table, *, sh
 
 
 def _parquet(
-    make: Callable[[int], pa.Table], rows: int, directory: Path, *, shuffle: bool = False, plain: bool = False
+    make: Callable[[int], pa.Table],
+    rows: int,
+    directory: Path,
+    *,
+    shuffle: bool = False,
+    plain: bool = False,
+    group: int = _ROW_GROUP,
 ) -> Timing:
     """If `plain`, `read_table` has its defaults. Else it may keep strings as dictionaries, if that is faster."""
     table, path = make(rows), directory / "rows.parquet"
-    pq.write_table(table, path, row_group_size=_ROW_GROUP)
+    pq.write_table(table, path, row_group_size=group)
     decoders = [functools.partial(pq.read_table, path, read_dictionary=names) for names in (None, table.column_names)]
     return _against_arrow(decoders[:1] if plain else decoders, path, table, shuffle=shuffle)
 
@@ -183,6 +189,7 @@ CASES: list[Case] = [
 SHAPES: list[Case] = [
     ("the click log as Parquet, shuffled", _BOTH, functools.partial(_parquet, _clicks, shuffle=True)),
     ("4 lists of ids as Parquet", _BOTH, functools.partial(_parquet, job_inputs.lists)),
+    ("the same in one row group", _BOTH, functools.partial(_parquet, job_inputs.lists, group=1 << 20)),
     ("text as Parquet", _BOTH, functools.partial(_parquet, job_inputs.text)),
     ("500 floats as Parquet, a tenth as many rows", _BOTH, lambda rows, to: _parquet(job_inputs.wide, rows // 10, to)),
     (
