@@ -37,6 +37,21 @@ def test_a_rollback_brings_deleted_rows_back_only_when_told_to(tmp_path):
     assert len(list((tmp_path / "versions").iterdir())) == 2
 
 
+def test_each_return_to_deleted_rows_needs_consent_of_its_own(tmp_path):
+    put(tmp_path, ADA, "bob")
+    without = parcelio.delete_rows(tmp_path, "user", ADA).version
+    for delete_again in (
+        lambda: Upkeep(tmp_path).rollback(without),
+        lambda: parcelio.delete_rows(tmp_path, "user", ADA),
+    ):
+        Upkeep(tmp_path).rollback(undelete=True)
+        assert users(tmp_path) == [ADA, "bob"]
+        delete_again()
+        with pytest.raises(errors.FailedPreconditionError, match="--undelete"):
+            Upkeep(tmp_path).rollback()
+        assert users(tmp_path) == ["bob"]
+
+
 def test_a_purge_reaches_every_version_and_rewrites_the_tagged(root):  # noqa: F811
     put(root, ADA, "gone")  # it is pruned, and off a local disk its files stay
     put(root, "ann"), put(root, ADA, "bob", partition="b")

@@ -70,10 +70,10 @@ class Store(Catalog):
     ) -> Version:
         """Makes a kept version current again, after checking it: by default, the one that the current one replaced.
 
-        One that holds deleted rows is refused without `undelete`.
+        One that holds deleted rows is refused without `undelete`, each time: a rollback can put a deletion back too.
         """
         version = self.open(self.previous_id() if version_id is None else version_id)
-        self._deletions_undone(self.listing(), version.id, undelete)
+        self._require_consent(self.listing(), version.id, undelete)
         try:
             problems = verify(version)
         except NotFoundError as error:
@@ -82,7 +82,7 @@ class Store(Catalog):
             raise DataLossError(f"cannot roll back to version {version.id}: {'; '.join(problems)}")
         for _ in claims.rounds():
             listing = self.settled_listing()
-            undone = self._deletions_undone(listing, version.id, undelete)
+            self._require_consent(listing, version.id, undelete)
             commit = Marker(self.folder, COMMIT, f"{listing.next_sequence:06}", version.kind, version.id)
             outcome = claims.add(commit, COMMIT, conditional=False)
             if outcome is Outcome.GONE:
@@ -90,8 +90,6 @@ class Store(Catalog):
             if outcome is Outcome.WON:
                 break
         with deferring_failure(self.path):
-            for mark in undone:
-                fs.remove(mark.path)
             claims.clear(Listing.of(self.folder), Listing.of(self.folder))
         return version
 
@@ -99,7 +97,7 @@ class Store(Catalog):
         """If the store has lost markers and has that version, marks all again, with that one as the current."""
         listing = self.settled_listing()
         if (lost := recovery.lost_versions(listing)) and version_id in (*lost, *listing.kept):
-            self._deletions_undone(listing, version_id, undelete)
+            self._require_consent(listing, version_id, undelete)
             version = Version.read(f"{self.folder}/{version_id}")
             if problems := verify(version):
                 raise DataLossError(f"cannot roll back to version {version.id}: {'; '.join(problems)}")
@@ -200,11 +198,10 @@ class Store(Catalog):
     def _way_past_a_writer(self) -> str:
         return f"Try again; if its writer is dead, first run: tfparcel prune {self.path} --abandoned-after 0"
 
-    def _deletions_undone(self, listing: Listing, version_id: str, undelete: bool) -> list[Marker]:
+    def _require_consent(self, listing: Listing, version_id: str, undelete: bool) -> None:
         marks = listing.having(DELETED, version_id=version_id)
         if marks and not undelete and not (listing.current and listing.current.id == version_id):
             raise FailedPreconditionError(
                 f"version {version_id} of {self.path} may hold rows that have been deleted since. To bring them back, "
                 "pass --undelete"
             )
-        return marks if undelete else []
