@@ -1,5 +1,6 @@
 """Deleting a user from a job's output, by the raw value."""
 
+import gc
 import shutil
 import types
 from pathlib import Path
@@ -14,6 +15,7 @@ import tfparcel as tp
 from outputs.samples import column, files_in, places_of
 from parcelio import outputs
 from parcelio.errors import FailedPreconditionError, InputError
+from parcelio.fs.backend import temporary_path
 from parcelio.maintenance import Upkeep
 from parcelio.store import Store
 from tfparcel.beam.job import run_transform
@@ -204,6 +206,7 @@ def test_each_kind_of_state_loses_the_value(shop, tmp_path):
     (cache := tmp_path / "cache").mkdir()
     for name in ("0" * 32 + ".json", "0" * 32 + ".abc.arrows", "notes.txt"):
         (cache / name).write_text("471147")
+    Path(temporary_path(f"{cache}/{'0' * 32}.{'1' * 16}.arrows")).write_text("471147")  # of a job that was killed
     with outputs.begin(shop, outputs.open_output(shop)) as transaction:
         transaction.lasting = outputs.State({}, files)
         transaction.add_cache(str(cache))
@@ -239,6 +242,18 @@ def test_undelete_ends_the_forgetting_in_a_tagged_version_that_purges_have_rewri
     assert gone(shop) == [22, 23, 24, 25, 30]
 
 
+def test_a_deletion_that_was_undone_and_returned_to_counts_as_before(shop):
+    parcelio.tag(shop, "all")
+    without = parcelio.delete_rows(shop, "user_id", 3).version
+    Upkeep(shop).rollback(undelete=True)
+    Upkeep(shop).rollback(without)
+    parcelio.delete_rows(shop, "user_id", 2, purge=True)
+    with pytest.raises(FailedPreconditionError, match="--undelete"):
+        Upkeep(shop).rollback("all")
+    Upkeep(shop).rollback("all", undelete=True)
+    assert parcelio.delete_rows(shop, "user_id", 3).rows == 2
+
+
 PER_KEY = """
 import tensorflow as tf
 import tensorflow_transform as tft
@@ -260,7 +275,7 @@ def per_key_job(folder, outputs):
 
 
 def test_a_purge_takes_a_value_out_of_files_of_statistics_and_leaves_a_key_that_others_share(tmp_path):
-    keys = '{"plain": name, "lower": "u-" + tf.strings.lower(name), "initial": tf.strings.substr(name, 0, 1)}'
+    keys = '{"plain": name, "lower": "user" + tf.strings.lower(name), "initial": tf.strings.substr(name, 0, 1)}'
     scaled = "tft.scale_to_0_1_per_key(x, key, key_vocabulary_filename=file)"
     shop = per_key_job(tmp_path, f"{{file: {scaled} for file, key in {keys}.items()}}")
     assert parcelio.delete_rows(shop, "name", ["Zelda", "Zelda Quux"], purge=True).rows == 4
@@ -283,6 +298,50 @@ def test_a_purge_is_refused_while_the_model_holds_a_key_that_was_made_from_the_v
     assert parcelio.delete_rows(shop, "name", "Zelda").rows == 2
     run_transform(tmp_path / "rows.csv", tmp_path / "features.py", shop, partition="1", refresh=True, overwrite=True)
     assert parcelio.delete_rows(shop, "name", "Zelda", purge=True).purged
+
+
+CROSSED = """
+import tensorflow as tf
+import tensorflow_transform as tft
+
+FEATURES = dict.fromkeys(["user", "item"], tf.io.FixedLenFeature([], tf.int64))
+
+def preprocessing_fn(inputs):
+    key = "u" + tf.as_string(inputs["user"]) + "_" + tf.as_string(inputs["item"] %% 1000)
+    return {"x": tft.scale_to_0_1_per_key(tf.cast(inputs["item"], tf.float32), key, key_vocabulary_filename=%r)}
+"""
+
+
+@pytest.mark.parametrize("file", [None, "pairs"])
+def test_a_purge_is_refused_while_a_key_crosses_the_value_with_another_column(tmp_path, file):
+    rows, module, shop = tmp_path / "rows.csv", tmp_path / "features.py", tmp_path / "shop"
+    rows.write_text("user,item\n471,5\n471,6\n1471,5\n4712,5\n2,471\n")  # only the first two are the user's
+    module.write_text(CROSSED % file)
+    run_transform(rows, module, shop, partition="1")
+    with pytest.raises(FailedPreconditionError, match="a key of some statistics.*--refresh"):
+        parcelio.delete_rows(shop, "user", 471, purge=True)
+    assert parcelio.delete_rows(shop, "user", 471).rows == 2
+    run_transform(rows, module, shop, partition="1", refresh=True, overwrite=True)
+    assert parcelio.delete_rows(shop, "user", 471, purge=True).purged
+    assert not places_of("u471_", shop)
+    assert places_of("u2_471", shop)
+
+
+def test_a_purge_takes_crossed_tokens_whose_rows_have_left_the_window(tmp_path):
+    module, shop = tmp_path / "features.py", tmp_path / "shop"
+    ids = '{"x": tft.compute_and_apply_vocabulary(key, vocab_filename="pairs")}'
+    module.write_text((CROSSED % None).partition("return ")[0] + f"return {ids}")
+    for day, rows in enumerate(["471,5\n471,6\n1471,5\n4712,5\n2,471\n", "2,471\n"]):
+        (tmp_path / "lake" / f"dt={day}").mkdir(parents=True)
+        (tmp_path / "lake" / f"dt={day}" / "rows.csv").write_text(f"user,item\n{rows}")
+        run_transform(tmp_path / "lake", module, shop, window=1)
+    gc.collect()  # the job's readers
+    Upkeep(shop).prune(1)
+    assert (len(Store(str(shop), "output").listing().readable), bool(places_of("u471_", shop))) == (1, True)
+    parcelio.delete_rows(shop, "user", 471, purge=True)
+    left = {token for token in tp.load_transform(shop).vocabulary_by_name("pairs") if b"forgotten" not in token}
+    assert left == {b"u1471_5", b"u4712_5", b"u2_471"}
+    assert not places_of("u471_", shop)
 
 
 def test_rows_that_were_applied_elsewhere_are_found_by_the_raw_value_too(made, shop, tmp_path):

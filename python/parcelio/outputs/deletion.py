@@ -135,8 +135,9 @@ def _plan_purge(store: Store, finder: RawFinder, base: Output, older: list[_Foun
     tags = {version_id: name for name, version_id in store.tags().items()}
     if finder.maker(base).graph.embeds(finder.column, finder.tokens):
         raise FailedPreconditionError(
-            f"cannot purge {store.path}: its saved model holds the value itself, as a key of some statistics. Delete "
-            "it without --purge, run the job with --refresh, and then purge"
+            f"cannot purge {store.path}: its saved model holds the value itself, in a key of some statistics. Delete "
+            "it without --purge, run the job with --refresh, and then purge. If the key joins several columns, put a "
+            "separator between them that no value has"
         )
     for found in (each for each in older if each.id in tags):
         is_embedded = found.output and finder.maker(found.output).graph.embeds(finder.column, finder.tokens)

@@ -47,8 +47,14 @@ class Graph(Protocol):
         For a file that gives no ids, such as statistics for each key, they are the keys that spell the values.
         """
 
+    def crossed_tokens(self, column: str, values: pa.Array) -> dict[str, pa.Array]:
+        """For vocabularies that join the column to others, the tokens whose text shows that they have those values."""
+
     def embeds(self, column: str, tokens: pa.Array) -> bool:
-        """Whether constants that were computed from the column, such as a mean for each key, hold any of `tokens`."""
+        """Whether statistics for each key hold any of `tokens` where `without` cannot take them out.
+
+        That is in constants, and in a key that also has another column's value.
+        """
 
     def without(self, tokens: Mapping[str, pa.Array]) -> dict[str, bytes]:
         """The files that change if each vocabulary loses those tokens, by their names in a version."""

@@ -20,7 +20,8 @@ from parcelio.outputs.state import LINES, PLAIN, SUMMARY, TOKENS, State, StateFi
 from parcelio.outputs.transaction import Transaction, copy_transform
 from parcelio.stats import Summary, tokens
 
-_CACHE_ENTRY = re.compile(r"[0-9a-f]{16,}(\.[0-9a-f]+)?\.(json|arrows)")
+# The second form is a file that a killed job left unfinished.
+_CACHE_ENTRY = re.compile(r"[0-9a-f]{16,}(\.[0-9a-f]+)?\.(json|arrows)|\.[0-9a-f]{32}\..*\.part")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Purge:
     finder: RawFinder
     tokens: Mapping[str, pa.Array]  # for each vocabulary that the column feeds
     derived: Collection[str]  # of those, the ones whose tokens are made from the values
-    mixed: Collection[str]  # of those, the ones that also take other columns, so that only rows show their tokens
+    mixed: Collection[str]  # of those, the ones that also take other columns, so that not all their tokens can be made
 
     @classmethod
     def of(cls, finder: RawFinder, current: Output, searched: Iterable[Output]) -> "Purge":
@@ -44,6 +45,8 @@ class Purge:
             derived, mixed = derived | own_derived, mixed | (own_derived - made.keys())
             for name in uses.vocabularies:
                 found.setdefault(name, []).extend([finder.tokens, *([made[name]] if name in made else [])])
+            for name, own in maker.graph.crossed_tokens(finder.column, finder.tokens).items():  # its rows may have gone
+                found[name].append(own)
             for name, own in _tokens_in_rows(finder, output, uses.derived, are_matches=True):
                 found[name].append(own)
         gone = {name: pc.unique(pa.concat_arrays(arrays)) for name, arrays in found.items()}

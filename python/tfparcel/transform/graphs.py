@@ -2,8 +2,8 @@
 
 import functools
 import gzip
-import re
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from parcelio.store import Store
 from tfparcel import files
 from tfparcel._compat import tft_keys
 from tfparcel.files.columns import columns_of
-from tfparcel.transform import model, reading
+from tfparcel.transform import model, reading, spelling
 from tfparcel.transform.flow import Flow
 from tfparcel.transform.lineage import origin_of
 from tfparcel.transform.loading import Transform, load_confined, load_transform
@@ -32,7 +32,6 @@ from tfparcel.transform.publishing import adopt_stock_layout
 
 __all__ = ["adopt_stock_layout", "open_graph", "stock_digest"]
 
-_WORD = re.compile(r"\d+|[^\W\d_]+")
 _UNHEARD_OF = -8_613_407_115_062_794_233
 
 
@@ -88,7 +87,7 @@ class Graph:
 
     def tokens_of(self, column: str, values: pa.Array) -> dict[str, pa.Array]:
         found: dict[str, list[pa.Array]] = {}
-        for op, keys in (self._computed(self._transform.tokens_looked_up, column, values) or {}).items():
+        for op, keys in (self._computed(self._transform.tokens_looked_up, {column: values}) or {}).items():
             file = self._meaning.recipes.lookups[op]
             if self._flow.inputs_by_file[file] == {column}:
                 found.setdefault(self._names[file], []).append(tokens.as_bytes(pa.array(keys.numpy())))
@@ -101,14 +100,37 @@ class Graph:
             made |= dict.fromkeys(others, _as_in_files(self._spellings(column, values)))
         return made
 
+    def crossed_tokens(self, column: str, values: pa.Array) -> dict[str, pa.Array]:
+        found = {}
+        for file, inputs in self._flow.inputs_by_file.items():
+            if inputs > {column} and self._meaning.holds_ids(name := self._names[file]):
+                asked = self._computed(self._transform.tokens_looked_up, self._probe(column, inputs)) or {}
+                own = (keys for op, keys in asked.items() if self._meaning.recipes.lookups[op] == file)
+                contexts = spelling.contexts_of(keys.numpy() for keys in own if keys.dtype == tf.string)
+                if contexts := set(filter(spelling.is_set_off, contexts)):
+                    known = tokens.whole(self.ids(name)["token"])
+                    have = spelling.have_values(known.to_pylist(), self._spellings(column, values), contexts)
+                    found[name] = known.filter(have)
+        return found
+
     def embeds(self, column: str, values: pa.Array) -> bool:
-        outputs = (output for output, inputs in self._required.items() if column in inputs)
-        constants = (tensor for output in outputs for _, tensor in self._meaning.recipes.constants_of(output))
-        lists = (
-            tensor for tensor in constants if tensor.dtype == tf.string.as_datatype_enum and tensor.tensor_shape.dim
-        )
-        items = {item for tensor in lists for item in tensor.string_val}
-        return bool(items) and not items.isdisjoint(self._spellings(column, values))
+        outputs = [output for output, inputs in self._required.items() if column in inputs]
+        keys = {output: own for output in outputs if (own := self._constant_keys(output))}
+        crossed = [
+            name
+            for file, inputs in self._flow.inputs_by_file.items()
+            if inputs > {column} and not self._meaning.holds_ids(name := self._names[file])
+        ]
+        if not (keys or crossed):
+            return False
+        spellings = self._spellings(column, values)
+        if any(not own.isdisjoint(spellings) for own in keys.values()):
+            return True
+        others = {name for output in outputs for name in self._required[output]} - {column}
+        in_files = (tft_keys.unescaped_key(key) for name in crossed for key in self._keys(name)["token"].to_pylist())
+        made = self._computed(self._transform.texts_made_from, self._probe(column, others))
+        contexts = spelling.contexts_of(each.numpy() for each in made or ())
+        return bool(spelling.have_values(itertools.chain(in_files, *keys.values()), spellings, contexts).any())
 
     def without(self, gone: Mapping[str, pa.Array]) -> dict[str, bytes]:
         changed = {}
@@ -143,20 +165,36 @@ class Graph:
         No row shows which key of some statistics it has. A key that is less than the value may be others' too.
         """
         given = values.to_pylist()
-        found = set(given)
-        for made in self._computed(self._transform.texts_made_from, column, values) or ():
-            if len(made) == len(given):
-                pairs = zip(given, made.numpy(), strict=True)
-                found |= {text for value, text in pairs if _spells(text, value)}
+        found, probed = set(given), pa.array([*given, spelling.PROBE.encode()], tokens.BYTES)
+        # A key that has the probe has any value whole, even amid letters. A module's checks may refuse the probe.
+        for rows in (probed, values):
+            for made in (texts := self._computed(self._transform.texts_made_from, {column: rows})) or ():
+                if len(made := made.numpy()) == len(rows):
+                    is_whole = rows is probed and spelling.PROBE.encode() in made[-1]
+                    pairs = zip(given, made, strict=False)
+                    found |= {text for value, text in pairs if is_whole or spelling.spells(text, value)}
+            if texts is not None:
+                break
         return found
 
-    def _computed(self, function: Callable[[Mapping[str, Any]], Any], column: str, values: pa.Array) -> Any:
-        """What `function` gives for a row of each value, or None if there can be no such rows."""
-        feature = self._features.get(column)
-        if feature is None or isinstance(feature, tf.io.SparseFeature) or not len(values):
+    def _constant_keys(self, output: str) -> set[bytes]:
+        constants = (tensor for _, tensor in self._meaning.recipes.constants_of(output) if tensor.tensor_shape.dim)
+        return {item for tensor in constants for item in tensor.string_val}
+
+    def _probe(self, column: str, others: Iterable[str]) -> dict[str, pa.Array]:
+        """Rows that show where the column's value stands in what is made from it and from the columns `others`."""
+        rows = {name: pa.array(spelling.FILLERS) for name in others if self._has_rows(name)}
+        return {**rows, column: pa.array([spelling.PROBE] * len(spelling.FILLERS))}
+
+    def _has_rows(self, column: str) -> bool:
+        return column in self._features and not isinstance(self._features[column], tf.io.SparseFeature)
+
+    def _computed(self, function: Callable[[Mapping[str, Any]], Any], columns: Mapping[str, pa.Array]) -> Any:
+        """What `function` gives for rows of those values, or None if there can be no such rows."""
+        if not all(self._has_rows(name) and len(values) for name, values in columns.items()):
             return None
         try:
-            return function(self._rows_of(column, values))
+            return function({name: self._rows_of(name, values)[name] for name, values in columns.items()})
         except (tf.errors.InvalidArgumentError, pa.ArrowInvalid):
             return None
 
@@ -190,12 +228,6 @@ class Graph:
         places = np.arange(len(lines))
         places[ids] = len(lines) + np.arange(len(ids))
         return pa.concat_arrays([lines, pa.array(new, tokens.BYTES)]).take(places)
-
-
-def _spells(text: bytes, value: bytes) -> bool:
-    """Whether it has the value's words and numbers in a row, in any letter case: 7 is in "user7", and not in "17"."""
-    own, words = (" ".join(_WORD.findall(each.decode(errors="replace").casefold())) for each in (value, text))
-    return bool(own) and f" {own} " in f" {words} "
 
 
 def _as_in_files(keys: set[bytes]) -> pa.Array:
