@@ -305,3 +305,9 @@ def test_a_number_above_the_day_that_may_be_a_time_or_a_store_is_refused(tmp_pat
     with pytest.raises(ValueError, match="cannot tell whether 'store' counts time"):
         run_transform(tmp_path / "lake", tmp_path / "features.py", tmp_path / "out", window=2)
     assert Series(["store=1/day=1", "store=1/day=2"], ["store=1/day=1"]).unclear_key is None
+
+
+@pytest.mark.parametrize("above", ["run=5", "week=5", "year=2026", "ts=1772323200"])
+def test_a_last_number_that_may_be_a_time_or_a_shard_is_unclear(above):
+    names = [f"{above}/part={part}" for part in range(3)]
+    assert Series(names, names).unclear_key == "part"

@@ -84,8 +84,10 @@ def _year_key(values: Mapping[str, list[str]]) -> str | None:
 
 
 def _unclear_key(times: Mapping[str, list[str]]) -> str | None:
-    """A key above a unit of time, which could be a larger unit as well as a store: nothing in the names tells."""
+    """A key that could be a unit of time as well as a store above one, or a shard below: nothing in the names tells."""
     keys = list(times)
+    if keys[1:] and not _UNIT.fullmatch(last := keys[-1]) and len(set(times[last])) > 1:
+        return None if all(map(_DATE.fullmatch, times[last])) else last
     if not keys or _year_key(times) or _UNIT.fullmatch(keys[0]) or len(set(times[keys[0]])) == 1:
         return None
     return keys[0] if any(map(_UNIT.fullmatch, keys[1:])) else None
