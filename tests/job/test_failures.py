@@ -94,6 +94,18 @@ def test_what_the_function_may_not_do(fails, module_with, body, message):
     assert message in fails(module_with(body))
 
 
+def test_python_is_refused_in_an_imported_function_too(fails, module_with):
+    """Nothing would show that its code has changed, so the rows of the old filter would be kept."""
+    module = module_with("return inputs")
+    module.with_name("python_filter.py").write_text(
+        "import tensorflow as tf\n"
+        "def filter_fn(inputs):\n"
+        "    return tf.numpy_function(lambda x: x > 0, [inputs['x']], tf.bool)\n"
+    )
+    module.write_text(f"{module.read_text()}\nfrom python_filter import filter_fn\n")
+    assert "calls Python from the graph, in a function that it imports" in fails(module)
+
+
 def test_what_the_module_must_define(fails, module_with):
     module = module_with("return inputs")
     source = module.read_text()

@@ -89,8 +89,9 @@ class Preprocessing:
     def _refuse_python(self) -> None:
         """A call of Python from the graph would work in this process and nowhere else."""
         for place in self._places(lambda node: node.op in _PYTHON_OPS):
+            where = f", at:\n{place}" if place else ", in a function that it imports. "
             raise ModuleError(
-                f"{self.path} calls Python from the graph, at:\n{place}"
+                f"{self.path} calls Python from the graph{where}"
                 "A saved transform cannot hold Python code; use TensorFlow's ops"
             )
 
@@ -100,10 +101,10 @@ class Preprocessing:
 
     def places_of(self, node: str) -> list[str]:
         """Where the module may have made the graph node of that name, each as the frames of a traceback."""
-        return self._places(lambda found: found.name == node or node.startswith(f"{found.name}/"))
+        return list(filter(None, self._places(lambda found: found.name == node or node.startswith(f"{found.name}/"))))
 
     def _places(self, matches: Callable[[Any], bool]) -> list[str]:
-        """A node inside a function is blamed on the op that calls the function."""
+        """A node inside a function is blamed on the op that calls the function. One from another file has no lines."""
         if self._graph is None:
             return []
         graph = self._graph.as_graph_def()
@@ -122,7 +123,7 @@ class Preprocessing:
             stack = self._graph.get_operation_by_name(node.name).traceback
             frames = [(self.path, frame.lineno, frame.name, None) for frame in stack if frame.filename == self.path]
             places.append("".join(traceback.format_list(frames)))
-        return list(filter(None, dict.fromkeys(places)))
+        return list(dict.fromkeys(places))
 
     def _explain(self, error: BaseException, inputs: Mapping[str, Any]) -> str:
         text = files.explain_error(error, self.path) or f"{self.path}: {type(error).__name__}: {error}"
