@@ -284,10 +284,11 @@ def test_a_single_sequence_example_is_its_context_and_its_lists(tmp_path):
 def test_a_policy_that_would_shard_a_share_again_is_refused(rows, read):
     from tensorflow.python.distribute import input_lib
 
-    def distributed(count, workers):
+    def distributed(count, workers, dataset=None):
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-        dataset = read(rows, batch_size=1000, num_shards=count).with_options(options).prefetch(1)
+        if dataset is None:
+            dataset = read(rows, batch_size=1000, num_shards=count).with_options(options).prefetch(1)
         devices = input_lib.InputWorkers([("/device:CPU:0", ["/device:CPU:0"])])
         context = tf.distribute.InputContext(workers, 0, workers)  # as MultiWorkerMirroredStrategy gives it
         return input_lib.DistributedDataset(
@@ -296,5 +297,8 @@ def test_a_policy_that_would_shard_a_share_again_is_refused(rows, read):
 
     with pytest.raises(ValueError, match="num_shards=2, and its auto_shard_policy, DATA, would shard it again"):
         distributed(count=2, workers=2)
+    epochs = tf.data.Dataset.range(1).flat_map(lambda _: read(rows, batch_size=1000, num_shards=2)).prefetch(1)
+    with pytest.raises(ValueError, match="num_shards=2, and its auto_shard_policy, AUTO, would shard it again"):
+        distributed(count=2, workers=2, dataset=epochs)
     assert len(flat(numbers(distributed(count=1, workers=2)))) == 10_000
     assert numbers(distributed(count=2, workers=1)) == numbers(read(rows, batch_size=1000, num_shards=2))

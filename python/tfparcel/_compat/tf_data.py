@@ -4,7 +4,7 @@
 and the tables that their functions use. It also leaves the op's `output_types` and `output_shapes` to be guessed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -44,3 +44,16 @@ def upstream_of(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
             found[id(each)] = each
             waiting += each._inputs()
     return list(found.values())
+
+
+def graphs_of(dataset: tf.data.Dataset) -> list[tf.Graph]:
+    """Those of its own functions, such as a `flat_map`'s. No public name gives them."""
+    return [wrapper.function.graph for wrapper in dataset._functions()]
+
+
+def graphs_being_traced() -> Iterator[tf.Graph]:
+    """That of the function being traced, and those of the functions that call it."""
+    graph = tf.compat.v1.get_default_graph()
+    while graph.building_function:
+        yield graph
+        graph = graph.outer_graph

@@ -11,7 +11,7 @@ from parcelio import interrupts
 from parcelio.datasets import DatasetInfo
 from parcelio.errors import InputError
 from tfparcel._compat.auto_sharding import before_auto_sharding
-from tfparcel._compat.tf_data import OpDataset, upstream_of
+from tfparcel._compat.tf_data import OpDataset, graphs_being_traced, graphs_of, upstream_of
 from tfparcel.specs import Field, Layout, leaves, nests, opaque
 
 plain_python = tf.autograph.experimental.do_not_convert
@@ -39,18 +39,22 @@ def sharded_once(dataset: tf.data.Dataset, num_shards: int) -> tf.data.Dataset:
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     setattr(dataset, _NUM_SHARDS, num_shards)
+    for graph in graphs_being_traced():  # such as that of a flat_map, which drops the options
+        setattr(graph, _NUM_SHARDS, num_shards)
     before_auto_sharding(_refuse_sharding_twice)
     return dataset.with_options(options)
 
 
 def _refuse_sharding_twice(dataset: tf.data.Dataset, workers: int) -> None:
-    """Options that are set later override those of `sharded_once`."""
-    counts = [getattr(each, _NUM_SHARDS) for each in upstream_of(dataset) if hasattr(each, _NUM_SHARDS)]
+    """Options that are set later override those of `sharded_once`, and those that are set in a function are lost."""
+    parts = [part for each in upstream_of(dataset) for part in (each, *graphs_of(each))]
+    counts = [getattr(part, _NUM_SHARDS) for part in parts if hasattr(part, _NUM_SHARDS)]
     policy = dataset.options().experimental_distribute.auto_shard_policy
     if counts and workers > 1 and policy != tf.data.experimental.AutoShardPolicy.OFF:
         raise InputError(
             f"this dataset was read with num_shards={counts[0]}, and its auto_shard_policy, {policy.name}, would shard "
-            f"it again among {workers} workers, so that no worker reads some of the rows. Leave out one of the two"
+            f"it again among {workers} workers, so that no worker reads some of the rows. Leave out num_shards, or set "
+            "the policy to OFF"
         )
 
 
