@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from parcelio import bridge, interrupts
@@ -26,6 +27,8 @@ from tfparcel.specs import leaves
 
 _PIECE_BYTES = 4 << 20
 _LEAST_PIECE_BYTES = 256 << 10
+_READ_AHEAD_A_CORE = 2 << 20
+_MAX_READ_AHEAD = 16 << 20
 # What a bad row counts for in the reading ahead, so that a file of them is not searched through before the first error.
 _BAD_ROW_BYTES = 64 << 10
 
@@ -52,7 +55,7 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     rows = np.array(counts, np.int64) if len(counts) == len(pieces) else None
     make = functools.partial(
         ops.parcel_pieces_dataset,
-        **order.whole_pieces(sizes, rows, 16 if order.share.is_shuffled else 4, 16 << 20, source.first),
+        **order.whole_pieces(sizes, rows, 16 if order.share.is_shuffled else 4, _read_ahead(order), source.first),
         reader=bridge.lend(source),
         spec=maker.layout.text,
         dtypes=maker.layout.dtypes,
@@ -62,6 +65,11 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     note_sources(dataset, [each.data.info for each in opened if isinstance(each, DatasetSource)])
     with interrupts.held():
         return dataset.map(plain_python(maker.last_step)) if maker.has_last_step else dataset
+
+
+def _read_ahead(order: FileOrder) -> int:
+    """The bytes that each lane loads at a time. More than the cores can decode meanwhile only costs fresh pages."""
+    return _MAX_READ_AHEAD if order.is_remote else min(_MAX_READ_AHEAD, _READ_AHEAD_A_CORE * int(pa.cpu_count()))
 
 
 def _piece_bytes(order: FileOrder) -> int:

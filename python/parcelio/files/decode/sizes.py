@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from parcelio.arrow import lists
+from parcelio.arrow.cells import filled, stored_numbers
 from parcelio.files.errors import SourceError
 from parcelio.files.options import ReadOptions
 
@@ -99,10 +99,19 @@ def _buffer_bytes(batch: pa.RecordBatch, strings: Strings) -> int:
 
 
 def _string_lengths(coded: pa.DictionaryArray) -> np.ndarray | int:
-    lengths = pc.binary_length(coded.dictionary)
-    if not coded.null_count and (sizes := lengths.to_numpy()).min() == sizes.max():
-        return int(sizes[0])
-    return np.asarray(lengths.take(coded.indices).fill_null(0), np.int64)
+    if coded.null_count == len(coded):
+        return 0
+    offsets = _offsets(coded.dictionary)
+    lengths = offsets[1:] - offsets[:-1]
+    if not coded.null_count and (lengths == lengths[0]).all():
+        return int(lengths[0])
+    # A null gets the entry after the last.
+    return np.append(lengths.astype(np.int64), 0).take(stored_numbers(filled(coded.indices, len(lengths))))
+
+
+def _offsets(strings: pa.Array) -> np.ndarray:
+    count = strings.offset + len(strings) + 1
+    return np.frombuffer(strings.buffers()[1], _OFFSETS[strings.type.id], count)[strings.offset :]
 
 
 def concatenated(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
@@ -117,7 +126,7 @@ def _row_bytes(array: pa.Array) -> np.ndarray | int:
     if pa.types.is_primitive(type_):
         return _ITEM_BYTES
     if type_.id in _OFFSETS and len(array):
-        offsets = np.frombuffer(array.buffers()[1], _OFFSETS[type_.id], array.offset + len(array) + 1)[array.offset :]
+        offsets = _offsets(array)
         return np.subtract(offsets[1:], offsets[:-1] - _ITEM_BYTES, dtype=np.int64)
     if isinstance(type_, pa.BaseExtensionType):
         return _row_bytes(array.storage)
