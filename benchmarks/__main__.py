@@ -87,7 +87,7 @@ def main(
         with _benches(Bench, names or ("skewed", "hashed", "wide"), batches) as benches:
             _table([throughput.READ, throughput.SHUFFLE, throughput.WRITE], benches, case)
     if "files" in parts:
-        with _benches(files_in_place.FilesBench, names or ("recsys", "text", "wide"), batches) as in_place:
+        with _benches(files_in_place.FilesBench, names or ("recsys", "text"), batches) as in_place:
             _table(files_in_place.CASES, in_place, case)
     if "reading" in parts:
         reading.main(reading.CASES, batches, case)
