@@ -29,8 +29,10 @@ class Histogram:
         return cls(found + least, counts[found])
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        bins = self.bins if np.array_equal(self.bins, other.bins) else np.union1d(self.bins, other.bins)
-        return Histogram(bins, self.at(bins) + other.at(bins))
+        bins, counts = np.concatenate([self.bins, other.bins]), np.concatenate([self.counts, other.counts])
+        order = np.argsort(bins, kind="stable")  # which only has to merge two runs
+        starts = np.flatnonzero(np.diff(bins[order], prepend=bins[order[:1]] - 1))
+        return Histogram(bins[order[starts]], np.add.reduceat(counts[order], starts))
 
     def __len__(self) -> int:
         return len(self.bins)
