@@ -1,5 +1,6 @@
 """The Arrow schema of a spec, and the spec of an Arrow schema."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from parcelio.schema.field import TEXT
 from tfparcel import specs
 from tfparcel.specs import Field
 from tfparcel.specs.batches import with_any_rows
+
+# Each batch of a stream asks again. A stored spec is not kept, since its types may be registered later.
+_plain_spec = functools.lru_cache(maxsize=16)(specs.spec_from_json)
 
 
 def column_keys(field: Field) -> tuple[str, ...]:
@@ -41,7 +45,7 @@ def spec_for(schema: pa.Schema) -> Any:
     for field in found:
         if field.meaning not in (None, TEXT) and field.path not in described:  # its unit would be lost
             raise from_arrow.no_dtype(field.keys, field.meaning)
-    spec = specs.spec_from_json(found.spec_json)
+    spec = (specs.spec_from_json if layout else _plain_spec)(found.spec_json)
     return {name: spec[name] for name in schema.names if name in spec} if isinstance(spec, Mapping) else spec
 
 
