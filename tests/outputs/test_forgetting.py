@@ -344,6 +344,13 @@ def test_a_purge_takes_crossed_tokens_whose_rows_have_left_the_window(tmp_path):
     assert not places_of("u471_", shop)
 
 
+def test_a_purge_names_the_keys_that_spell_the_value_and_that_it_cannot_trace(tmp_path):
+    unused = 'tft.count_per_key(name + "_" + tf.as_string(x), key_vocabulary_filename="pairs")'
+    shop = per_key_job(tmp_path, f'({unused}, {{"name": name}})[1]')
+    assert parcelio.delete_rows(shop, "name", "Zoe", purge=True).left_in == ("a key of the file 'pairs'",)
+    assert set(places_of("Zoe", shop)) == {"pairs"}
+
+
 def test_rows_that_were_applied_elsewhere_are_found_by_the_raw_value_too(made, shop, tmp_path):
     run_transform(made / "lake", None, tmp_path / "other", apply=shop)
     assert parcelio.delete_rows(tmp_path / "other" / "data", "user", 0).rows == 3

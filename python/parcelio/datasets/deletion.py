@@ -38,7 +38,7 @@ class Deletion:
       purged: the ids of the older versions that it removed.
       rewritten_tags: the tags that those had, each with the id of the version that took its place without the rows.
       ended_tags: the tags that others gave to those while it ran, each with the id that it named.
-      left_in: after a purge, the metadata, defaults and names of partitions that still spell one of the values.
+      left_in: after a purge, the metadata, defaults, partitions' names and transforms' keys that still spell a value.
     """
 
     rows: int

@@ -208,6 +208,12 @@ def _purge(store: Store, plan: Purge, done: Deletion, searched: list[_Found]) ->
                 note = deletion.note_after(store.deletion_notes(found.id), found.rows)
                 rewritten |= dict.fromkeys(names, transaction.commit_in_place_of_base(note).id)
     ended |= store.purge(doomed)
-    infos = (info for kept in store.versions() for info in output_of(store.path, kept).splits.values())
-    left_in = sorted({place for info in infos for place in plan.finder.mentions(info)})
-    return Deletion(done.rows, done.version, (*purged, *doomed), rewritten, ended, tuple(left_in))
+    left_in = _mentions(plan.finder, [output_of(store.path, kept) for kept in store.versions()])
+    return Deletion(done.rows, done.version, (*purged, *doomed), rewritten, ended, tuple(sorted(left_in)))
+
+
+def _mentions(finder: RawFinder, kept: list[Output]) -> set[str]:
+    places = {place for output in kept for info in output.splits.values() for place in finder.mentions(info)}
+    for graph in {finder.maker(output).graph for output in kept}:
+        places.update(graph.mentions(finder.column, finder.tokens))
+    return places

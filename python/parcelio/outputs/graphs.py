@@ -2,7 +2,7 @@
 
 import dataclasses
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol, cast
 
 import pyarrow as pa
@@ -55,6 +55,9 @@ class Graph(Protocol):
 
         That is in constants, and in a key that also has another column's value.
         """
+
+    def mentions(self, column: str, values: pa.Array) -> Iterator[str]:
+        """The places whose keys spell those values and may have other columns' too, so that nothing shows whose."""
 
     def without(self, tokens: Mapping[str, pa.Array]) -> dict[str, bytes]:
         """The files that change if each vocabulary loses those tokens, by their names in a version."""

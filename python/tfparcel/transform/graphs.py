@@ -3,7 +3,7 @@
 import functools
 import gzip
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -131,6 +131,20 @@ class Graph:
         made = self._computed(self._transform.texts_made_from, self._probe(column, others))
         contexts = spelling.contexts_of(each.numpy() for each in made or ())
         return bool(spelling.have_values(itertools.chain(in_files, *keys.values()), spellings, contexts).any())
+
+    def mentions(self, column: str, values: pa.Array) -> Iterator[str]:
+        given, outputs = values.to_pylist(), [output for output, inputs in self._required.items() if column in inputs]
+        for file, name in self._names.items():
+            if self._may_hold(file, column, outputs) and self._flow.inputs_by_file.get(file) != {column}:
+                keys = self._keys(name)["token"]
+                keys = keys.filter(~stable.are_fillers(keys)).to_pylist()
+                if spelling.any_spells(
+                    keys if self._meaning.holds_ids(name) else map(tft_keys.unescaped_key, keys), given
+                ):
+                    yield f"a key of the file {name!r}"
+        for output in outputs:
+            if len(self._required[output]) > 1 and spelling.any_spells(self._constant_keys(output), given):
+                yield f"a key of the statistics of {output!r}"
 
     def without(self, gone: Mapping[str, pa.Array]) -> dict[str, bytes]:
         changed = {}

@@ -23,8 +23,13 @@ Context = tuple[str, str]  # what stands before a value, and after it
 
 def spells(text: bytes, value: bytes) -> bool:
     """Whether it has the value's words and numbers in a row, in any letter case: 7 is in "user7", and not in "17"."""
-    own, words = (" ".join(_WORD.findall(_folded(each))) for each in (value, text))
-    return bool(own) and f" {own} " in f" {words} "
+    own = _words(value)
+    return not own.isspace() and own in _words(text)
+
+
+def any_spells(keys: Iterable[bytes], values: Iterable[bytes]) -> bool:
+    """As `spells`, for many of each."""
+    return bool(_have_any(map(_words, keys), [own for own in map(_words, values) if not own.isspace()]).any())
 
 
 def contexts_of(probed: Iterable[Sequence[bytes]]) -> set[Context]:
@@ -44,12 +49,21 @@ def is_set_off(context: Context) -> bool:
 
 def have_values(keys: Iterable[bytes], values: Collection[bytes], contexts: Collection[Context]) -> np.ndarray:
     """For each key, whether it has one of the values in one of those places, in any letter case."""
-    framed = pa.array(map(_framed, keys), pa.large_string())
-    wanted = [re.escape(before + _folded(value) + after) for before, after in contexts for value in values if value]
-    found = np.zeros(len(framed), bool)
-    for start in range(0, len(wanted), _VALUES_AT_ONCE):
-        found |= np.asarray(pc.match_substring_regex(framed, "|".join(wanted[start : start + _VALUES_AT_ONCE])), bool)
+    wanted = [before + _folded(value) + after for before, after in contexts for value in values if value]
+    return _have_any(map(_framed, keys), wanted)
+
+
+def _have_any(texts: Iterable[str], parts: Sequence[str]) -> np.ndarray:
+    array = pa.array(texts, pa.large_string())
+    found = np.zeros(len(array), bool)
+    for start in range(0, len(parts), _VALUES_AT_ONCE):
+        pattern = "|".join(map(re.escape, parts[start : start + _VALUES_AT_ONCE]))
+        found |= np.asarray(pc.match_substring_regex(array, pattern), bool)
     return found
+
+
+def _words(text: bytes) -> str:
+    return f" {' '.join(_WORD.findall(_folded(text)))} "
 
 
 def _shared(texts: list[str]) -> str:
