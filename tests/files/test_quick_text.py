@@ -180,7 +180,7 @@ def test_the_first_rows_of_a_piece_give_its_first_chunk_to_arrow(late, tmp_path,
     assert len(parsed) == (2 if "0.5" in late else 23)
 
 
-@pytest.mark.parametrize("default", [0, 7])
+@pytest.mark.parametrize("default", [0, 7, None])
 @pytest.mark.parametrize("type_", ["int8", "uint16", "int64", "float16", "float32", "float64"])
 def test_gaps_are_filled_as_arrow_fills_them(type_, default):
     random_ = np.random.default_rng(0)

@@ -88,7 +88,7 @@ def stored_numbers(numbers: pa.Array) -> np.ndarray:
 
 def filled(values: pa.Array, default: Any) -> pa.Array:
     """As `fill_null`, which for numbers takes several times as long, since it branches at each run of nulls."""
-    if not values.null_count:
+    if not values.null_count or default is None:
         return values
     filling = pa.array([default], values.type)
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
