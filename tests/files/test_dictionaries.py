@@ -38,12 +38,14 @@ def test_blocks_are_those_of_plain_decoding(seed, tmp_path, monkeypatch):
     pq.write_table(pa.table(columns), path, row_group_size=[40_000, 12_000][seed % 2])
     monkeypatch.setattr(sizes, "BLOCK_BYTES", rng.choice([1 << 18, 1 << 20, 8 << 20]) if seed else 1 << 18)
     piece = piece_of(path, columns)
+    piece.source.threads = 1 + seed // 4
     found, batches = list(piece.source.blocks()), list(reader.batches_and_bad_rows(piece))
     assert seed % 2 or coded_blocks(piece)
     for name, column in columns.items():
         cells = pa.concat_arrays([batch[name].cast(pa.binary()) for batch in batches])
         assert cells == column.cast(pa.binary()).fill_null(b"?")
     monkeypatch.setattr(parquet_sizes, "dictionary_entries", lambda *_: None)
+    piece.source.threads = 1
     assert not coded_blocks(piece)
     assert [block.columns for block in found] == [block.columns for block in piece.source.blocks()]
 

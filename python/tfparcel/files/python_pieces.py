@@ -43,7 +43,8 @@ def read(order: FileOrder, maker: TensorMaker, options: ReadOptions, *, exact: b
     is_cut = order.split_files and (has_index or order.share.is_shuffled or order.share.count > 1)
     piece_bytes = _piece_bytes(order) if is_cut else None
     pieces = survey.split(order.files, maker.columns, options, piece_bytes=piece_bytes, exact=exact)
-    for piece in () if is_cut else pieces:
+    # In order, the lanes after the first get only a few blocks ahead.
+    for piece in pieces if not is_cut or (has_index and not order.share.is_shuffled) else ():
         piece.source.threads = ahead.thread_count()
     has_former = any(isinstance(piece.source, ParquetSource) for piece in pieces)
     source = _Reader(pieces, maker, len(pieces) if has_former else 0)

@@ -128,7 +128,10 @@ class ParquetSource(TypedSource):
             metadata=footer_of(self.file).metadata,
             coerce_int96_timestamp_unit="ns" if self._int96 else "us",
         )
-        file, decoder = reader(), parquet_groups.GroupDecoder(raw, reader, tops, strings, self.room)
+        has_threads = (
+            self.threads > 1 and native is not raw
+        )  # Arrow's threads must never call Python, which may be ending.
+        file, decoder = reader(), parquet_groups.GroupDecoder(raw, reader, tops, strings, self.room, has_threads)
         coarse = reader(coerce_int96_timestamp_unit="us") if times else None
         for group in groups:
             chunks = column_chunks(file, group, leaves)

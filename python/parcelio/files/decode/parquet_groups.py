@@ -14,6 +14,7 @@ from parcelio.files.decode import parquet_sizes
 
 # Each batch gets a copy of its dictionaries, which fewer rows than this would not pay for.
 _LEAST_CODED_ROWS = 4096
+_LEAST_THREADED_ROWS = 2048
 
 
 def reader(file: BinaryIO, buffer_size: int = 1 << 16, **options: Any) -> pq.ParquetFile:
@@ -30,8 +31,9 @@ class GroupDecoder:
         tops: dict[str, range],
         strings: Collection[str],
         room: int,
+        has_threads: bool,
     ) -> None:
-        self._raw, self._tops, self._room = raw, tops, room
+        self._raw, self._tops, self._room, self._has_threads = raw, tops, room, has_threads
         self._open = functools.lru_cache(maxsize=1)(open_)
         self._strings = {tops[name][0]: name for name in strings}
         self._leaves = [leaf for leaves in tops.values() for leaf in leaves]
@@ -59,7 +61,16 @@ class GroupDecoder:
         if entries:
             probe = functools.partial(self._longest, file, group, [leaf for leaf in entries if leaf not in longest])
             rows = rows_at_once(lambda _, rows: longest | probe(rows))
-        return rows, file.iter_batches(rows, [group], list(self._tops), use_threads=False)
+        return rows, self._decoded(file, group, rows)
+
+    def _decoded(self, file: pq.ParquetFile, group: int, rows: int) -> Iterator[pa.RecordBatch]:
+        """Arrow's threads each take a column."""
+        use_threads = (
+            self._has_threads
+            and len(self._tops) > 1
+            and min(rows, file.metadata.row_group(group).num_rows) >= _LEAST_THREADED_ROWS
+        )
+        return iter(file.iter_batches(rows, [group], list(self._tops), use_threads=use_threads))
 
     def _coded(
         self, group: int, rows: int, entries: dict[int, int], longest: dict[int, int]
@@ -67,7 +78,7 @@ class GroupDecoder:
         """The batches with the dictionaries of `entries`, whose longest it adds. None if that takes the plain way."""
         names = [self._strings[leaf] for leaf in entries]
         file = self._open(read_dictionary=tuple(entries))
-        batches = file.iter_batches(rows, [group], list(self._tops), use_threads=False)
+        batches = self._decoded(file, group, rows)
         try:
             first = next(batches)
         except (pa.ArrowInvalid, StopIteration):  # The plain way knows what to do about it.
