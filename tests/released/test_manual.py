@@ -1,6 +1,6 @@
-"""A program that follows the released manual keeps working, after the upgrade steps of CHANGELOG.md.
+"""A program that follows a released manual keeps working, after the upgrade steps of CHANGELOG.md.
 
-golden/ holds the code blocks of that manual, and is never edited.
+golden/ holds the code blocks of 0.1.0's manual, and a folder for each later release's. They are never edited.
 """
 
 from pathlib import Path
@@ -10,7 +10,8 @@ import pytest
 
 from manual import BLOCK, PAGES, ROOT, run_page
 
-RELEASED = sorted(Path(__file__).with_name("golden").glob("*.md"))
+GOLDEN = Path(__file__).with_name("golden")
+RELEASED = sorted(page.relative_to(GOLDEN) for page in GOLDEN.rglob("*.md"))
 
 
 class Upgrade(NamedTuple):
@@ -30,11 +31,11 @@ def blocks_of(text):
 
 
 @pytest.mark.released
-@pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RELEASED, ids=str)
 def test_released_examples_run(page, tmp_path, monkeypatch, run_cli):
-    text = page.read_text()
+    text = (GOLDEN / page).read_text()
     for upgrade in UPGRADES:
-        if upgrade.page == page.name:
+        if upgrade.page == str(page):
             text = text.replace(upgrade.old, upgrade.new)
     if any(today.name == page.name and blocks_of(today.read_text()) == blocks_of(text) for today in PAGES):
         pytest.skip("today's page has the same blocks, and test_docs.py runs them")
@@ -44,4 +45,4 @@ def test_released_examples_run(page, tmp_path, monkeypatch, run_cli):
 @pytest.mark.parametrize("upgrade", UPGRADES, ids=lambda upgrade: upgrade.page)
 def test_each_upgrade_is_in_the_changelog_and_edits_one_place(upgrade):
     assert upgrade.entry in " ".join((ROOT / "CHANGELOG.md").read_text().split())
-    assert RELEASED[0].with_name(upgrade.page).read_text().count(upgrade.old) == 1
+    assert (GOLDEN / upgrade.page).read_text().count(upgrade.old) == 1
