@@ -194,7 +194,7 @@ def test_a_first_empty_cell_stops_the_job_with_the_one_line_that_takes_it(run_cl
     outcomes = {"label": "then left out", "price": "becomes 0", "age": "becomes 0", "item": "empty text"}
     while outcomes:
         failed = run_cli("transform", path, "--module", module, "-o", tmp_path / "out")
-        assert failed.exit_code == 1
+        assert (failed.exit_code, "the cell is empty" in failed.output) == (1, True), failed.output
         assert outcomes.pop(re.search(r"column '(\w+)'", failed.output)[1]) in failed.output
         number, line = re.search(r"change line (\d+) of \S+module\.py to:\n(.*)\n", failed.output).groups()
         lines = module.read_text().split("\n")

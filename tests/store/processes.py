@@ -1,6 +1,7 @@
 """Real writers, forked from a process with no TensorFlow. They run on a local disk and on a bucket."""
 
 import datetime
+import gc
 import itertools
 import multiprocessing
 import os
@@ -25,6 +26,12 @@ def _write(path, partition, *rows):
 
 def _rows(path, version=None):
     return pa.table(parcelio.open(path, version))["n"].to_pylist()
+
+
+def _assert_prunes_tidily(store):
+    gc.collect()  # A reader holds its version until then. From Python 3.12, a caught error can put it in a cycle.
+    store.prune(1, abandoned_after=_NOW)
+    assert_tidy(store)
 
 
 # name: (the operation, the rows after it)
@@ -76,8 +83,7 @@ def kill_at_each_change(root, name):
         assert _rows(path) == [*new, 0]
         if name == "delete and purge":
             assert not any(2 in _rows(path, version) for version in store.version_ids())
-        store.prune(1, abandoned_after=_NOW)
-        assert_tidy(store)
+        _assert_prunes_tidily(store)
         if writer.exitcode != -signal.SIGKILL:
             break
     assert (writer.exitcode, last > 2) == (0, True)
@@ -108,8 +114,7 @@ def race(path, writers, commits):
     assert [process.exitcode for process in processes] == [0] * writers
     lost = {f"{writer}.{number}" for writer in range(writers) for number in range(commits)}
     assert lost - store.current().metadata.keys() == set()
-    store.prune(1, abandoned_after=_NOW)
-    assert_tidy(store)
+    _assert_prunes_tidily(store)
     return len(seen)
 
 

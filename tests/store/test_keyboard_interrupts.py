@@ -2,6 +2,7 @@
 
 import datetime
 import gc
+import inspect
 import itertools
 import os
 import shutil
@@ -39,13 +40,15 @@ def interrupted(action, index):
         if not frame.f_code.co_filename.startswith(TRACED):
             return None
         frame.f_trace_opcodes = True
-        if event == "opcode":
+        # One with no line is the compiler's own, as where a generator is closed. Python handles no signal there.
+        if event == "opcode" and frame.f_lineno is not None:
             seen.add((frame.f_code, frame.f_lasti))
             if len(seen) > index:
                 raise KeyboardInterrupt  # which also ends the tracing
         return trace
 
     previous = sys.gettrace()
+    inspect.currentframe().f_trace_opcodes = True  # Python 3.12 gives no opcodes unless a frame asks beforehand.
     sys.settrace(trace)
     try:
         action()
