@@ -52,7 +52,8 @@ def as_text(properties):
 )
 def test_every_field_has_the_number_name_and_type_that_tfx_gives_it(tfx_class, name):
     def facts(field):
-        return field.name, field.type, field.is_repeated
+        field.containing_type.CopyToProto(message := descriptor_pb2.DescriptorProto())  # as every protobuf can
+        return field.name, field.type, message.field[field.index].label
 
     def choices(field):
         return {(value.name, value.number) for value in field.enum_type.values} if field.enum_type else set()
@@ -62,6 +63,9 @@ def test_every_field_has_the_number_name_and_type_that_tfx_gives_it(tfx_class, n
     while pending:
         ours, theirs = pair = pending.pop()
         seen.add(pair)
+        if ours.file.package == "google.protobuf":  # whose fields depend on the protobuf that is installed
+            assert ours.full_name == theirs.full_name
+            continue
         for field in ours.fields:
             other = theirs.fields_by_number[field.number]
             assert facts(field) == facts(other), field.full_name

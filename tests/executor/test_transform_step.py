@@ -35,7 +35,10 @@ def write_as_example_gen(directory, values):
     directory.mkdir(parents=True)
     with tf.io.TFRecordWriter(str(directory / "data_tfrecord-00000-of-00001.gz"), "GZIP") as writer:
         for x in values:
-            features = {"x": {"float_list": {"value": [x]}}, "label": {"int64_list": {"value": [1]}}}
+            features = {
+                "x": tf.train.Feature(float_list={"value": [x]}),
+                "label": tf.train.Feature(int64_list={"value": [1]}),
+            }
             writer.write(tf.train.Example(features={"feature": features}).SerializeToString())
 
 
