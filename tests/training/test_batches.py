@@ -300,5 +300,13 @@ def test_a_policy_that_would_shard_a_share_again_is_refused(rows, read):
     epochs = tf.data.Dataset.range(1).flat_map(lambda _: read(rows, batch_size=1000, num_shards=2)).prefetch(1)
     with pytest.raises(ValueError, match="num_shards=2, and its auto_shard_policy, AUTO, would shard it again"):
         distributed(count=2, workers=2, dataset=epochs)
+    share, whole = (read(rows, batch_size=1000, num_shards=count).prefetch(1) for count in (2, 1))
+    with pytest.raises(ValueError, match="num_shards=2, and its auto_shard_policy, AUTO, would shard it again"):
+        distributed(count=2, workers=2, dataset=tf.data.Dataset.range(1).flat_map(lambda _: share))
+    packed = tp.pack(1)  # a captured variant that is no dataset
+    captured = tf.data.Dataset.range(1).flat_map(
+        lambda _: tf.data.Dataset.from_tensors(packed).flat_map(lambda _: whole)
+    )
+    assert len(flat(numbers(distributed(count=1, workers=2, dataset=captured)))) == 10_000
     assert len(flat(numbers(distributed(count=1, workers=2)))) == 10_000
     assert numbers(distributed(count=2, workers=1)) == numbers(read(rows, batch_size=1000, num_shards=2))

@@ -1,11 +1,13 @@
 """What the datasets that tfparcel's ops make share."""
 
+import contextlib
 import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework.dataset_options_pb2 import Options
 
 from parcelio import interrupts
 from parcelio.datasets import DatasetInfo
@@ -38,6 +40,7 @@ def sharded_once(dataset: tf.data.Dataset, num_shards: int) -> tf.data.Dataset:
         return dataset
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    options.dataset_name = f"{_NUM_SHARDS}_{num_shards}"  # which still shows where only its variant is left
     setattr(dataset, _NUM_SHARDS, num_shards)
     for graph in graphs_being_traced():  # such as that of a flat_map, which drops the options
         setattr(graph, _NUM_SHARDS, num_shards)
@@ -49,6 +52,7 @@ def _refuse_sharding_twice(dataset: tf.data.Dataset, workers: int) -> None:
     """Options that are set later override those of `sharded_once`, and those that are set in a function are lost."""
     parts = [part for each in upstream_of(dataset) for part in (each, *graphs_of(each))]
     counts = [getattr(part, _NUM_SHARDS) for part in parts if hasattr(part, _NUM_SHARDS)]
+    counts += [count for part in parts if isinstance(part, tf.Graph) for count in _captured_shares(part)]
     policy = dataset.options().experimental_distribute.auto_shard_policy
     if counts and workers > 1 and policy != tf.data.experimental.AutoShardPolicy.OFF:
         raise InputError(
@@ -56,6 +60,18 @@ def _refuse_sharding_twice(dataset: tf.data.Dataset, workers: int) -> None:
             f"it again among {workers} workers, so that no worker reads some of the rows. Leave out num_shards, or set "
             "the policy to OFF"
         )
+
+
+def _captured_shares(graph: Any) -> list[int]:
+    """The `num_shards` of each share that was made outside a function, and is used in it."""
+    counts: list[int] = []
+    for tensor in graph.external_captures:
+        if tensor.dtype == tf.variant and not tf.is_symbolic_tensor(tensor):
+            with tf.init_scope(), contextlib.suppress(tf.errors.InvalidArgumentError):  # It is no dataset.
+                options = Options.FromString(tf.raw_ops.GetOptions(input_dataset=tensor).numpy())
+                name, _, count = options.dataset_name.rpartition("_")
+                counts += [int(count)] if name == _NUM_SHARDS else []
+    return counts
 
 
 def seed_of(seed: Any) -> Any:
